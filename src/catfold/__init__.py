@@ -1,0 +1,54 @@
+"""Leak-free, fast encoding of categorical columns."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from catfold.core.holdout.folds import Folds as Folds
+    from catfold.core.holdout.past import Past as Past
+    from catfold.core.levels.compiled import warm_up as warm_up
+    from catfold.core.stats.smoothing import Sigmoid as Sigmoid
+    from catfold.encoding import Encoding as Encoding
+    from catfold.errors import CatfoldError as CatfoldError
+    from catfold.errors import CatfoldWarning as CatfoldWarning
+    from catfold.errors import LeakageWarning as LeakageWarning
+    from catfold.estimators.frequency import FrequencyEncoder as FrequencyEncoder
+    from catfold.estimators.loading import load as load
+    from catfold.estimators.onehot import OneHotEncoder as OneHotEncoder
+    from catfold.estimators.ordinal import OrdinalEncoder as OrdinalEncoder
+    from catfold.estimators.table import TableEncoder as TableEncoder
+    from catfold.estimators.target import TargetEncoder as TargetEncoder
+    from catfold.estimators.woe import WoEEncoder as WoEEncoder
+
+# Each name is imported on first use, which keeps scikit-learn out of services and the command line.
+_HOMES = {
+    "CatfoldError": "errors",
+    "CatfoldWarning": "errors",
+    "Encoding": "encoding",
+    "Folds": "core.holdout.folds",
+    "FrequencyEncoder": "estimators.frequency",
+    "LeakageWarning": "errors",
+    "OneHotEncoder": "estimators.onehot",
+    "OrdinalEncoder": "estimators.ordinal",
+    "Past": "core.holdout.past",
+    "Sigmoid": "core.stats.smoothing",
+    "TableEncoder": "estimators.table",
+    "TargetEncoder": "estimators.target",
+    "WoEEncoder": "estimators.woe",
+    "load": "estimators.loading",
+    "warm_up": "core.levels.compiled",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'catfold' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"catfold.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Codes, tallies and lookup tables, on NumPy and PyArrow: no frames, files or scikit-learn."""

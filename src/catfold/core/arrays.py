@@ -1,0 +1,68 @@
+"""Array types, and moves between Arrow and NumPy.
+
+The moves go through buffers because `pa.array` and `Array.to_numpy` import pandas, which would
+double the start-up time of the command line and of a service.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Numbers: TypeAlias = NDArray[Any]
+Column: TypeAlias = Any  # a pyarrow Array or ChunkedArray
+Key: TypeAlias = tuple[str, ...]  # the columns whose values together make a level
+
+# The code of a level that training never saw. It indexes the last entry of a lookup table.
+UNSEEN = -1
+
+
+def chunks(column: Column) -> list[pa.Array]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+
+
+def whole(column: Column) -> pa.Array:
+    """The column as one array."""
+    parts = chunks(column)
+    if len(parts) == 1:
+        return parts[0]
+    return pa.concat_arrays(parts) if parts else pa.nulls(0, column.type)
+
+
+def to_numpy(column: Column, missing: float = 0) -> Numbers:
+    """A column of numbers or booleans, uncopied if it is one chunk without nulls."""
+    if pa.types.is_boolean(column.type):
+        return to_numpy(column.cast(pa.uint8()), missing).view(np.bool_)
+    array = whole(column)
+    letter = "u" if pa.types.is_unsigned_integer(array.type) else "i"
+    dtype = np.dtype(f"{'f' if pa.types.is_floating(array.type) else letter}{array.type.byte_width}")
+    if not len(array):
+        return np.empty(0, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    return np.where(to_numpy(array.is_null()), missing, values) if array.null_count else values
+
+
+def to_arrow(values: Numbers, missing: Mask | None = None) -> pa.Array:
+    """A vector of numbers or booleans, uncopied if it is contiguous."""
+    if values.dtype == np.bool_:
+        return to_arrow(values.view(np.uint8), missing).cast(pa.bool_())
+    valid = None
+    if missing is not None and missing.any():
+        valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
+
+
+def gather(table: Numbers, codes: Codes, out: Numbers | None = None) -> Numbers:
+    """`table[codes]`, in which UNSEEN reads the last entry. Wrapping skips a bounds pass."""
+    result: Numbers = table.take(codes, mode="wrap", out=out)
+    return result
+
+
+def sum_by(codes: Codes, values: Numbers | None, size: int) -> Floats:
+    """The sum of `values` for each code, or the count of rows without them."""
+    return np.bincount(codes, values, minlength=size).astype(np.float64, copy=False)

@@ -1,0 +1,1 @@
+"""From tallies to the lookup tables of each output column."""

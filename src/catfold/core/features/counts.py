@@ -1,0 +1,27 @@
+"""Features from how often a level occurs."""
+
+import numpy as np
+
+from catfold.core.features.naming import float_type, output_name
+from catfold.core.features.pooling import Pool
+from catfold.core.ledger import Ledger
+from catfold.core.output import Lookup, Output
+from catfold.core.plan import Subject
+from catfold.core.settings import Settings
+
+
+def count_output(settings: Settings, ledger: Ledger, subject: Subject, feature: str) -> Output:
+    """The "frequency" or "log_count" of a subject."""
+    pool = Pool.of(ledger, subject.key, settings.min_count, nested=len(subject.chain) > 1)
+    counts, training = pool.add_up(ledger.counts[subject.key]), None
+    if feature == "frequency":
+        values = pool.for_levels(counts.weight / counts.weight.sum() if settings.normalize else counts.weight)
+        unseen = values.min(where=values > 0, initial=np.inf)
+    else:
+        # A row counts itself. A new row does so too, or it would look rarer than in training.
+        rows = pool.for_levels(counts.rows)
+        values, training, unseen = np.log1p(rows), np.log(np.maximum(rows, 1))[None], 0.0
+    table = np.append(values, 0.0)
+    table[table == 0] = unseen if settings.unseen_value is None else settings.unseen_value
+    lookup = Lookup(subject.key, table, training)
+    return Output(output_name(settings, subject, feature), feature, subject.name, (lookup,), float_type(settings))

@@ -1,0 +1,21 @@
+"""The names of output columns."""
+
+from typing import Any
+
+import numpy as np
+
+from catfold.core.plan import Subject
+from catfold.core.settings import Settings
+
+
+def output_name(settings: Settings, subject: Subject, feature: str, label: Any = None) -> str:
+    """A lone output takes its column's place and name. `label` is a class of a multiclass target."""
+    if label is not None:
+        return f"{subject.name}_{feature}_{label}"
+    if settings.keep or subject.is_cross or settings.encoder == "TableEncoder":
+        return f"{subject.name}_{feature}"
+    return subject.name
+
+
+def float_type(settings: Settings) -> str:
+    return "float32" if settings.dtype in ("float32", np.float32) else "float64"

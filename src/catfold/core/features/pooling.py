@@ -1,0 +1,68 @@
+"""Pooling rare levels. Tallies stay whole: levels only share a slot in the lookup table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from catfold.core.arrays import Codes, Floats, Key, Mask, gather, to_numpy
+from catfold.core.ledger import Ledger, Sums
+from catfold.core.levels.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A slot for each common level, then one for the rare ones (one for each parent, if nested)."""
+
+    size: int
+    slots: Codes | None = None  # None if every level keeps its own
+    rare: Mask | None = None
+
+    @classmethod
+    def of(cls, ledger: Ledger, key: Key, min_count: int, max_levels: int | None = None, nested: bool = False) -> "Pool":
+        rows = ledger.counts[key].rows
+        if min_count == 1 and max_levels is None:
+            return cls(len(rows))
+        rare = (rows < min_count) & (rows > 0)
+        if max_levels is not None and np.count_nonzero(rows >= min_count) + rare.any() > max_levels:
+            by_count = by_frequency(ledger, key)
+            rare[by_count[max_levels - 1 :]] = rows[by_count[max_levels - 1 :]] > 0
+        if not rare.any():
+            return cls(len(rows))
+        slots = np.cumsum(~rare) - 1
+        parents = ledger.vocabulary.halves(key)[0][rare] if nested else np.zeros(rare.sum(), np.intp)
+        slots[rare] = np.count_nonzero(~rare) + np.unique(parents, return_inverse=True)[1]
+        return cls(int(slots.max()) + 1, slots, rare)
+
+    def add_up(self, sums: Sums) -> Sums:
+        return sums if self.slots is None else sums.regroup(self.slots, self.size)
+
+    def slot_of(self, codes: Codes) -> Codes:
+        return codes if self.slots is None else gather(self.slots, codes)
+
+    def for_slots(self, by_level: Codes) -> Codes:
+        """Something that the levels of a slot have in common."""
+        if self.slots is None:
+            return by_level
+        by_slot = np.empty(self.size, by_level.dtype)
+        by_slot[self.slots] = by_level
+        return by_slot
+
+    def for_levels(self, by_slot: Floats) -> Floats:
+        return by_slot if self.slots is None else by_slot.take(self.slots, axis=-1)
+
+
+def by_value(vocabulary: Vocabulary, key: Key) -> Codes:
+    """The codes of a key in sorted order of level, with missing last."""
+    if len(key) == 1:
+        if vocabulary.levels[key].kind is None:
+            return np.arange(vocabulary.size(key))
+        return to_numpy(pc.sort_indices(vocabulary.levels[key].values)).astype(np.intp)
+    ranks = [np.argsort(by_value(vocabulary, (name,)))[codes] for name, codes in vocabulary.members(key).items()]
+    return np.lexsort(ranks[::-1])
+
+
+def by_frequency(ledger: Ledger, key: Key) -> Codes:
+    """Commonest first. Ties go by value, so that the order of rows plays no part."""
+    order = by_value(ledger.vocabulary, key)
+    return order[np.argsort(-ledger.counts[key].rows[order], kind="stable")]

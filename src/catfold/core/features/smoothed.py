@@ -1,0 +1,120 @@
+"""Features from the target: a statistic of each level, pulled toward its parent or the prior."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catfold.core.arrays import Codes, Floats, Key
+from catfold.core.features.naming import float_type, output_name
+from catfold.core.features.pooling import Pool
+from catfold.core.ledger import Ledger
+from catfold.core.noise import target_deviation
+from catfold.core.output import Lookup, Output
+from catfold.core.plan import Subject
+from catfold.core.settings import Settings
+from catfold.core.stats.quantile import SortedLabels
+from catfold.core.stats.smoothing import Rule
+from catfold.core.stats.statistic import Mean, Spread, WeightOfEvidence
+from catfold.core.stats.tally import Tally
+from catfold.core.target import Target
+
+
+@dataclass(frozen=True)
+class Link:
+    """One key of a subject's chain, smoothed in every view."""
+
+    key: Key
+    pool: Pool
+    rule: Rule
+    values: Floats  # (outputs, views, levels), finished
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """One target feature of one subject."""
+
+    feature: str
+    statistic: Mean
+    links: list[Link]
+    overall: Tally  # of all levels, in each view
+    prior: Floats  # (outputs, views, 1), finished
+
+    @classmethod
+    def learn(
+        cls,
+        settings: Settings,
+        ledger: Ledger,
+        subject: Subject,
+        feature: str,
+        quantiles: tuple[SortedLabels, Mapping[Key, Codes]] | None = None,
+    ) -> "Smoothed":
+        """Smooth the ledger's tallies: in a view for each fold, if it has folds, then in all rows."""
+        statistic = _statistic(settings, ledger.target or Target(), feature)
+        links: list[Link] = []
+        above = None
+        for key in subject.chain:
+            pool = Pool.of(ledger, key, settings.min_count, nested=bool(links))
+            tally = pool.add_up(ledger.tallies[key])
+            tally = tally.seen_by_folds() if len(tally.weight) > 1 else tally
+            parent = None
+            if above is not None:
+                parent = above.take(pool.for_slots(ledger.vocabulary.halves(key)[0]), axis=-1)
+            if quantiles is None or feature != "target":
+                evidence = statistic.evidence(tally)
+                rule, prior = statistic.learn(settings.smoothing, tally, evidence, parent)
+            else:
+                labels, codes = quantiles
+                evidence, sides = labels.evidence(pool.slot_of(codes[key]), pool.size)
+                rule = statistic.learn(settings.smoothing, sides, statistic.evidence(sides), None)[0]
+                prior = labels.overall[None, :, None]
+            if parent is None:
+                parent = top = prior
+                overall = tally.overall()
+            value = evidence.smoothed(rule, parent)
+            above = pool.for_levels(value) if key != subject.key else None
+            links.append(Link(key, pool, rule, pool.for_levels(statistic.finish(value, evidence.weight, top))))
+        return cls(feature, statistic, links, overall, statistic.finish(top, overall.weight, top))
+
+    def outputs(self, settings: Settings, ledger: Ledger, subject: Subject) -> list[Output]:
+        """An output for each row of the target array."""
+        target = ledger.target or Target()
+        noise = None
+        if settings.noise and self.feature == "target":
+            noise = settings.noise * target_deviation(self.overall)[..., 0]
+        outputs = []
+        for row, label in enumerate(target.reported):
+            unseen = self.prior[row, -1, 0] if settings.unseen_value is None else settings.unseen_value
+            lookups = []
+            for link in reversed(self.links):
+                values = link.values[row]
+                table = np.append(values[-1], unseen if link is self.links[0] else np.nan)
+                table[:-1][ledger.counts[link.key].rows == 0] = table[-1]
+                lookups.append(Lookup(link.key, table, values[:-1] if len(values) > 1 else values))
+            name = output_name(settings, subject, self.feature, label if target.kind == "multiclass" else None)
+            deviation = None if noise is None else noise[row]
+            outputs.append(Output(name, self.feature, subject.name, tuple(lookups), float_type(settings), noise=deviation))
+        return outputs
+
+    def row_by_row(self, overall: Tally, visible: Sequence[Tally], rules: Sequence[Rule], start: Any, xp: Any = np) -> Any:
+        """Values from the tallies that each row sees: of all levels, and of its own in each link."""
+        seen = self.statistic.evidence(overall, xp)
+        value = prior = xp.where(seen.weight > 0, seen.estimate, start)
+        for tally, rule in zip(visible, rules, strict=True):
+            evidence = self.statistic.evidence(tally, xp)
+            value = evidence.smoothed(rule, value, xp)
+        return self.statistic.finish(value, evidence.weight, prior, xp)
+
+    @property
+    def start(self) -> Floats:
+        """The prior of a row that sees no other."""
+        return self.statistic.overall(self.overall)
+
+
+def _statistic(settings: Settings, target: Target, feature: str) -> Mean:
+    if feature == "woe":
+        return WeightOfEvidence(sign=-1.0 if settings.scorecard else 1.0)
+    if settings.spread:
+        return Spread(repeats=settings.smoothing is not None)
+    return Mean(target.center)

@@ -1,0 +1,211 @@
+"""Fitting rows that are in memory: codes, tallies, lookup tables, then training values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core import threads
+from catfold.core.arrays import Codes, Column, Key, Numbers, chunks, gather
+from catfold.core.features.build import build_outputs
+from catfold.core.features.smoothed import Smoothed
+from catfold.core.holdout.sight import Sight
+from catfold.core.ledger import Ledger
+from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.model import Fingerprint, Model
+from catfold.core.noise import Noise, target_deviation
+from catfold.core.output import Output
+from catfold.core.plan import Plan, Subject
+from catfold.core.rows import Rows, Split, require_two_folds
+from catfold.core.settings import Settings
+from catfold.core.stats.quantile import SortedLabels
+from catfold.core.stats.tally import Counts, Tally, Terms
+from catfold.core.target import Labels, read_labels, warn_if_class_codes
+from catfold.errors import CatfoldError, LeakageWarning, warn
+
+
+def fit(settings: Settings, plan: Plan, rows: Rows, training: bool) -> tuple[Model, dict[str, Numbers]]:
+    """The model and, if `training`, each output for these rows under the holdout."""
+    labels = checked_labels(settings, rows)
+    codes: dict[Key, Codes] = {}
+    vocabulary = Vocabulary({}, settings.spelling).learn(plan.keys, rows.columns, codes, rows.size)
+    if rows.groups is not None:
+        groups = rows.group_codes[1]
+        plan = plan.without_grouped(settings, lambda s: within_groups(codes[s.key], groups))
+    ledger = Ledger(vocabulary.only(plan.keys), {}, {}, labels and labels.target)  # type: ignore[arg-type]
+    ledger = with_orders(settings, plan, ledger, rows.columns)
+    split = Split.of(settings, rows, labels) if training and labels else Split()
+    if training and settings.holdout == "loo" and not settings.noise:
+        warn(
+            "with cv='loo', a tree model can read each row's label back from its value. "
+            "Use folds, or add noise.",
+            LeakageWarning,
+        )
+
+    job = _Job(settings, ledger, rows, labels, codes, split, training)
+    if labels and settings.quantile is not None:
+        job = replace(job, sorted_labels=SortedLabels.of(labels, settings.quantile, split.folds, split.count))
+    job.prepare()
+    # The largest go first, so that the threads finish together.
+    by_size = sorted(plan.subjects, key=lambda subject: -vocabulary.size(subject.key))
+    done = dict(zip(by_size, threads.spread(job.run, by_size, rows.size), strict=True))
+    parts = [done[subject] for subject in plan.subjects]
+    ledger = replace(
+        ledger,
+        counts={key: counts for part in parts for key, counts in part.counts.items()},
+        tallies={key: tally for part in parts for key, tally in part.tallies.items()},
+    )
+    outputs = tuple(output for part in parts for output in part.outputs)
+    fingerprint = None if settings.holdout is None else Fingerprint.of(codes, plan.keys, rows.size)
+    values = {name: column for part in parts for name, column in part.values.items()}
+    return Model(settings, plan, ledger, outputs, fingerprint), values
+
+
+def checked_labels(settings: Settings, rows: Rows) -> Labels | None:
+    """The labels, if the features use any, once the rows are known to teach something."""
+    if not rows.size:
+        raise CatfoldError("the table has 0 rows, so there is nothing to fit. Give at least one.")
+    if rows.weight is not None and not rows.weight.any():
+        raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
+    if rows.groups is not None and settings.row_by_row:
+        raise CatfoldError(f"cv={settings.cv!r} cannot keep `groups` together. Use folds with them.")
+    if not settings.needs_target:
+        return None
+    labels = read_labels(rows.y, rows.weight, settings.target_kind, settings.positive)
+    if labels.weight is not None and not labels.weight.any():
+        raise CatfoldError("the target is all missing, or labelled only where the weight is zero. Give labels.")
+    if settings.target_kind == "auto":
+        warn_if_class_codes(labels)
+    if settings.statistic != "mean" and labels.target.kind == "multiclass":
+        raise CatfoldError(f"statistic={settings.statistic!r} needs numbers, but the target has classes. Use 'mean'.")
+    if settings.quantile is not None and rows.weight is not None:
+        raise CatfoldError(f"statistic={settings.statistic!r} cannot use sample_weight. Remove it, or use 'mean'.")
+    return labels
+
+
+def within_groups(codes: Codes, groups: Codes) -> bool:
+    """Whether every level lies in a single group. The first rows usually settle it."""
+    group_of = np.empty(codes.max() + 1, groups.dtype)
+    for rows in (slice(5_000), slice(None)):
+        group_of[codes[rows]] = groups[rows]
+        if not np.array_equal(gather(group_of, codes[rows]), groups[rows]):
+            return False
+    return True
+
+
+def with_orders(settings: Settings, plan: Plan, ledger: Ledger, columns: Mapping[str, Column]) -> Ledger:
+    """Record the order of levels that `order` gives or that an ordered categorical declares."""
+    if {"ordinal", "onehot"}.isdisjoint(settings.feature_names) or settings.order in ("sorted", "frequency"):
+        return ledger
+    names = [subject.name for subject in plan.subjects if len(subject.key) == 1]
+    if isinstance(settings.order, Mapping):
+        given = {plan.subject(column).name: order for column, order in settings.order.items()}
+    else:
+        given = {} if settings.order == "auto" else dict.fromkeys(names, settings.order)
+    for name in names:
+        if name in given:
+            if len(set(given[name])) < len(given[name]):
+                raise CatfoldError(f"`order` repeats a level of column {name!r}. List each once.")
+            ledger = ledger.declare(name, pa.array(given[name]))
+        elif name in columns and getattr(columns[name].type, "ordered", False):
+            ledger = ledger.declare(name, chunks(columns[name])[0].dictionary)
+    return ledger
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one subject adds to the model."""
+
+    counts: Mapping[Key, Counts]
+    tallies: Mapping[Key, Tally]
+    outputs: list[Output]
+    values: dict[str, Numbers]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Takes one subject from codes to values, so that only its own fold tables are held."""
+
+    settings: Settings
+    ledger: Ledger
+    rows: Rows
+    labels: Labels | None
+    codes: Mapping[Key, Codes]
+    split: Split
+    training: bool
+    sorted_labels: SortedLabels | None = None
+
+    @cached_property
+    def terms(self) -> Terms | None:
+        return self.labels and Terms.of(self.labels, self.split.folds, self.split.count)  # type: ignore[return-value]
+
+    @cached_property
+    def overall_seen(self) -> Tally:
+        assert self.terms and self.split.sight
+        spread = self.settings.spread or bool(self.settings.noise)
+        return self.terms.add_up(self.split.sight.adder(None, 1), spread)
+
+    def prepare(self) -> None:
+        """Work out what the subjects share before the threads need it."""
+        if self.terms and self.split.sight:
+            _ = self.overall_seen
+
+    def run(self, subject: Subject) -> _Part:
+        settings, counts, tallies, cells = self.settings, {}, {}, None
+        for key in subject.chain:
+            codes, size = self.codes[key], self.ledger.vocabulary.size(key)
+            if self.terms:
+                cells = self.terms.cells(codes, size)
+                tallies[key] = self.terms.tally(cells, size, settings.spread)
+            counts[key] = count_rows(codes, size, self.rows.weight, self.terms, tallies.get(key))
+        if tallies and isinstance(self.split.folds, np.ndarray):
+            require_two_folds(tallies[subject.key].weight.sum(axis=1), self.rows.size)
+        ledger = replace(self.ledger, counts=counts, tallies=tallies)
+        quantiles = self.sorted_labels and (self.sorted_labels, self.codes)
+        outputs, smoothed = build_outputs(settings, ledger, subject, quantiles)  # type: ignore[arg-type]
+        values = self._training_values(outputs, smoothed, cells) if self.training else {}
+        totals = {key: tally.total() for key, tally in tallies.items()}
+        return _Part(counts, totals, [output.for_new_rows() for output in outputs], values)
+
+    def _training_values(self, outputs: list[Output], smoothed: list[Smoothed], cells: Codes | None) -> dict[str, Numbers]:
+        noise, folds, values = Noise(self.settings.seed), self.split.folds, {}
+        for feature in smoothed if self.split.sight else []:
+            own = [output for output in outputs if output.feature == feature.feature]
+            for row, (output, column) in enumerate(zip(own, self._row_by_row(feature), strict=True)):
+                if output.noise is not None:
+                    deviation = self.settings.noise * target_deviation(self.overall_seen)[row, 0]
+                    column = noise.add(output.name, column, deviation)
+                values[output.name] = column.astype(output.dtype, copy=False)
+        for output in outputs:
+            if output.name not in values:
+                values[output.name] = training_values(output, self.codes, folds, noise, cells)
+        return values
+
+    def _row_by_row(self, feature: Smoothed) -> Numbers:
+        assert self.terms and self.split.sight
+        sight: Sight = self.split.sight
+        adders = (sight.adder(link.pool.slot_of(self.codes[link.key]), link.pool.size) for link in feature.links)
+        visible = [self.terms.add_up(adder, self.settings.spread) for adder in adders]
+        rules = [link.rule for link in feature.links]
+        values: Numbers = feature.row_by_row(self.overall_seen, visible, rules, feature.start)[:, 0]
+        return values
+
+
+def count_rows(codes: Codes, size: int, weight: Numbers | None, terms: Terms | None, tally: Tally | None) -> Counts:
+    """Where every row is labelled and counts once, the tally has counted them already."""
+    if terms and tally and terms.weight is None:
+        total = tally.weight.sum(axis=0)
+        return Counts(total, total)
+    return Counts.of(codes, weight, size)
+
+
+def training_values(
+    output: Output, codes: Mapping[Key, Codes], folds: Codes | None, noise: Noise, cells: Codes | None = None
+) -> Numbers:
+    """One output for training rows, with their noise."""
+    values = output.training_values(codes, folds, cells)
+    if output.noise is None:
+        return values
+    return noise.add(output.name, values, output.noise[0] if folds is None else gather(output.noise, folds))

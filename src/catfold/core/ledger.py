@@ -1,0 +1,72 @@
+"""All that is learned by adding up: levels, counts and tallies. Two ledgers merge into one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import Codes, Key
+from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.settings import Settings
+from catfold.core.stats.tally import Counts, Tally
+from catfold.core.target import Target
+
+Sums = TypeVar("Sums", Counts, Tally)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    vocabulary: Vocabulary
+    counts: Mapping[Key, Counts]
+    tallies: Mapping[Key, Tally]  # a view for each fold while training, and one afterwards
+    target: Target | None = None  # None until a label is seen
+    orders: Mapping[str, Codes] = field(default_factory=dict)  # levels in declared or given order
+
+    def merge(self, other: "Ledger", settings: Settings) -> "Ledger":
+        """The ledger of both sets of rows."""
+        vocabulary, codes = self.vocabulary.merge(other.vocabulary)
+        target = self.target or other.target
+        if self.target and other.target:
+            target = self.target.union(other.target, settings.target_kind, settings.positive)
+        ours, theirs = self._tallies_under(target), other._tallies_under(target)
+        orders = {name: codes[name,][order] for name, order in other.orders.items()}
+        return Ledger(
+            vocabulary,
+            _add(self.counts, other.counts, codes, vocabulary),
+            _add(ours, theirs, codes, vocabulary),
+            target,
+            {**orders, **self.orders},
+        )
+
+    def declare(self, name: str, levels: pa.Array) -> "Ledger":
+        """Record an order for a column's levels. Those that no row had join with a count of 0."""
+        extended, order = self.vocabulary.levels[name,].extend(levels)
+        vocabulary = replace(self.vocabulary, levels={**self.vocabulary.levels, (name,): extended})
+        counts, tallies = (_add(sums, {}, {}, vocabulary) for sums in (self.counts, self.tallies))  # type: ignore[type-var]
+        return Ledger(vocabulary, counts, tallies, self.target, {**self.orders, name: order})  # type: ignore[arg-type]
+
+    def only(self, keys: list[Key]) -> "Ledger":
+        """Just these keys, with their folds added up."""
+        return replace(
+            self,
+            vocabulary=self.vocabulary.only(keys),
+            counts={key: self.counts[key] for key in keys},
+            tallies={key: self.tallies[key].total() for key in keys if key in self.tallies},
+        )
+
+    def _tallies_under(self, target: Target | None) -> Mapping[Key, Tally]:
+        if self.target is None or target is None:
+            return {}
+        return {key: tally.retarget(self.target, target) for key, tally in self.tallies.items()}
+
+
+def _add(
+    ours: Mapping[Key, Sums], theirs: Mapping[Key, Sums], codes: Mapping[Key, Codes], vocabulary: Vocabulary
+) -> dict[Key, Sums]:
+    total = {key: sums.padded(vocabulary.size(key)) for key, sums in ours.items()}
+    for key, sums in theirs.items():
+        moved = sums.regroup(np.asarray(codes[key], np.intp), vocabulary.size(key))
+        total[key] = total[key] + moved if key in total else moved
+    return total

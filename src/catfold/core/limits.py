@@ -1,0 +1,31 @@
+"""Sizes past which catfold refuses, before the memory is taken."""
+
+import os
+import sys
+
+from catfold.errors import CatfoldError
+
+MAX_CLASSES = 1_000
+MAX_FOLDS = 1_000
+MAX_LEVELS = 200_000_000
+MAX_OUTPUT_COLUMNS = 100_000
+
+
+def memory_bytes() -> int:
+    """The most memory that this process could get."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return installed if cap == resource.RLIM_INFINITY else min(cap, installed)
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    """Refuse a single allocation of over half of the memory."""
+    if size > 1 << 26 and size > memory_bytes() // 2:
+        raise CatfoldError(
+            f"{what} would take {size / 1e9:,.1f} GB, over half of the "
+            f"{memory_bytes() / 1e9:,.1f} GB of memory. {remedy}"
+        )

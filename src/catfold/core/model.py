@@ -1,0 +1,123 @@
+"""A fitted encoder: what was asked, what was added up, and the lookup tables that came of it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from catfold.core import threads
+from catfold.core.arrays import UNSEEN, Codes, Column, Key, Numbers
+from catfold.core.ledger import Ledger
+from catfold.core.limits import MAX_OUTPUT_COLUMNS
+from catfold.core.output import Output
+from catfold.core.plan import Plan, Subject
+from catfold.core.settings import Settings
+from catfold.errors import CatfoldError, LeakageWarning, quote, warn
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Enough of the training rows to recognise them: their number, and the codes of a few."""
+
+    rows: int
+    sample: bytes
+
+    @classmethod
+    def of(cls, codes: Mapping[Key, Codes], keys: Sequence[Key], rows: int) -> "Fingerprint":
+        step = max(1, rows // 256)
+        return cls(rows, b"".join(codes[key][::step].astype(np.int32).tobytes() for key in keys[:16]))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    settings: Settings
+    plan: Plan
+    ledger: Ledger
+    outputs: tuple[Output, ...]
+    fingerprint: Fingerprint | None = None
+
+    def __post_init__(self) -> None:
+        names = self.names(self.plan.inputs)
+        if len(names) > MAX_OUTPUT_COLUMNS and not self.settings.sparse:
+            raise CatfoldError(
+                f"the output would have {len(names):,} columns, over the limit of "
+                f"{MAX_OUTPUT_COLUMNS:,}. Encode fewer columns, features or classes."
+            )
+
+    def for_new_rows(self) -> "Model":
+        """Without the folds, which only training needs."""
+        outputs = tuple(output.for_new_rows() for output in self.outputs)
+        return replace(self, ledger=self.ledger.only(self.plan.keys), outputs=outputs)
+
+    def layout(self, present: Sequence[str]) -> list[str | Output]:
+        """The result for a table of these columns: a name for one passed through, or an output."""
+        if self._fitted_layout[0] == tuple(present):
+            return self._fitted_layout[1]
+        return self._layout(present)
+
+    def names(self, present: Sequence[str]) -> list[str]:
+        return _names(self.layout(present))
+
+    @cached_property
+    def _fitted_layout(self) -> tuple[tuple[str, ...], list[str | Output]]:
+        return self.plan.inputs, self._layout(self.plan.inputs)
+
+    def _layout(self, present: Sequence[str]) -> list[str | Output]:
+        here, known = set(present), set(self.plan.inputs)
+        in_place: dict[str | None, list[Output]] = {s.name: [] for s in self.plan.subjects if not s.is_cross}
+        appended: list[Output] = []
+        for output in self.outputs:
+            in_place.get(output.subject, appended).append(output)
+        layout: list[str | Output] = []
+        for name in self.plan.inputs:
+            if name in here and (self.settings.keep or name not in in_place):
+                layout.append(name)
+            layout += in_place.get(name, [])
+        layout += [*appended, *(name for name in present if name not in known)]
+        names = _names(layout)
+        if len(set(names)) < len(names):
+            clashes = [name for name, count in Counter(names).items() if count > 1]
+            raise CatfoldError(
+                f"the output would have two columns named {quote(clashes)}. Rename a column of the input."
+            )
+        return layout
+
+    def codes(self, columns: Mapping[str, Column], rows: int) -> dict[Key, Codes]:
+        """Each row's code under each key. This is where `unseen="error"` strikes."""
+        codes = self.ledger.vocabulary.find(self.plan.keys, columns, rows)
+        for subject in self.strict_subjects:
+            if len(unseen := np.flatnonzero(codes[subject.key] == UNSEEN)):
+                cells = [[columns[name][row].as_py() for name in subject.key] for row in unseen[:200].tolist()]
+                raise unseen_error(subject, len(unseen), cells)
+        return codes
+
+    @property
+    def strict_subjects(self) -> Sequence[Subject]:
+        return self.plan.subjects if self.settings.unseen == "error" else ()
+
+    def values(self, columns: Mapping[str, Column], rows: int) -> dict[str, Numbers]:
+        """Each output for new rows."""
+        codes = self.codes(columns, rows)
+        trained = self.fingerprint
+        if trained and trained.rows == rows and trained == Fingerprint.of(codes, self.plan.keys, rows):
+            warn(
+                "transform was given the training rows, so each value includes its row's own label. "
+                "Use fit_transform for the rows that a model will be trained on.",
+                LeakageWarning,
+            )
+        values = threads.spread(lambda output: output.values(codes), self.outputs, rows)
+        return {output.name: column for output, column in zip(self.outputs, values, strict=True)}
+
+
+def unseen_error(subject: Subject, rows: int, cells: Sequence[Sequence[object]]) -> CatfoldError:
+    examples = list(dict.fromkeys(tuple(row) if len(row) > 1 else row[0] for row in cells))
+    return CatfoldError(
+        f"column {subject.name!r} has {rows:,} unseen values, such as {quote(examples[:5])}. "
+        "Fit on data that has them, or set `unseen` to a value for them."
+    )
+
+
+def _names(layout: Sequence[str | Output]) -> list[str]:
+    return [name for item in layout for name in ((item,) if isinstance(item, str) else item.names)]

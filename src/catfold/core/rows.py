@@ -1,0 +1,70 @@
+"""Training rows as the core takes them, and the holdout that they get."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import Codes, Column, Floats, gather, sum_by
+from catfold.core.holdout.folds import Folds, folds_of_groups, folds_of_rows, folds_of_splitter
+from catfold.core.holdout.past import Past
+from catfold.core.holdout.sight import EarlierRows, OtherRows, Sight
+from catfold.core.levels.distinct import distinct
+from catfold.core.levels.values import Spelling
+from catfold.core.settings import Settings
+from catfold.core.target import Labels
+from catfold.errors import CatfoldError
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: Mapping[str, Column]
+    size: int
+    y: Column | None = None
+    weight: Floats | None = None
+    groups: Column | None = None
+    spelling: Spelling = Spelling()
+
+    @cached_property
+    def group_codes(self) -> tuple[pa.Array, Codes]:
+        return distinct(self.groups, "groups", self.spelling)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A holdout, laid over particular rows: folds, a sight for each row, or neither."""
+
+    folds: Codes | None = None
+    count: int = 1
+    sight: Sight | None = None
+
+    @classmethod
+    def of(cls, settings: Settings, rows: Rows, labels: Labels) -> "Split":
+        holdout = settings.holdout
+        if holdout is None:
+            return cls()
+        if isinstance(holdout, Past):
+            known_at = None if holdout.known_at is None else rows.columns[holdout.known_at]
+            return cls(sight=EarlierRows.in_time(*holdout.moments(rows.columns[holdout.time], known_at)))
+        if isinstance(holdout, str):
+            return cls(sight=OtherRows(rows.size) if holdout == "loo" else EarlierRows.shuffled(rows.size, settings.seed))
+        if not isinstance(holdout, Folds):
+            groups = None if rows.groups is None else rows.group_codes[1]
+            y = labels.values.argmax(axis=0) if len(labels.values) > 1 else labels.values[0] + labels.target.center
+            return cls(*folds_of_splitter(holdout, rows.size, y, groups))
+        if rows.groups is None:
+            return cls(folds_of_rows(0, rows.size, holdout.n, settings.seed), holdout.n)
+        values, codes = rows.group_codes
+        dealt = folds_of_groups(values, sum_by(codes, None, len(values)), holdout.n, settings.seed)
+        return cls(gather(dealt, codes), holdout.n)
+
+
+def require_two_folds(labelled: Floats, rows: int) -> None:
+    """`labelled` is the weight of labelled rows in each fold."""
+    if len(labelled) > 1 and np.count_nonzero(labelled) < 2:
+        raise CatfoldError(
+            f"the labels of these {rows:,} sample(s) all lie in one fold or group, which would have "
+            "nothing to learn from. Give more labelled rows or groups, or use cv=None."
+        )

@@ -1,0 +1,132 @@
+"""What is reported for a level: its mean, weight of evidence or standard deviation.
+
+Each statistic reads an estimate from a tally, which is smoothed and then finished. As in
+`smoothing`, `evidence` and `finish` also run on a lazy engine's expressions.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from catfold.core.arrays import Floats
+from catfold.core.stats.reml import fit_reml
+from catfold.core.stats.smoothing import TINY, Learned, PseudoCount, Rule, Sigmoid, blend
+from catfold.core.stats.tally import Tally
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What each level's own rows say, and how much of them there is."""
+
+    estimate: Any  # (outputs, views, levels); 0 where there are no rows
+    weight: Any  # (views, levels)
+    effective: Any  # the number of equally weighted rows that would be as reliable
+
+    def smoothed(self, rule: Rule, prior: Any, xp: Any = np) -> Any:
+        return blend(rule.trust(self.weight, self.effective, xp), self.estimate, prior)
+
+
+@dataclass(frozen=True)
+class Mean:
+    center: float = 0.0
+
+    def evidence(self, tally: Tally, xp: Any = np) -> Evidence:
+        weight, effective = tally.weight, tally.weight
+        if tally.weight_squares is not None:
+            effective = weight * weight / (tally.weight_squares + TINY)
+        return Evidence(tally.sums / (weight + TINY), weight, effective)
+
+    def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
+        """From a smoothed estimate to the number that is reported."""
+        return value + self.center if self.center else value
+
+    def learn(
+        self, smooth: PseudoCount | Sigmoid | None, tally: Tally, evidence: Evidence, parent: Floats | None
+    ) -> tuple[Rule, Floats]:
+        """The rule and the prior, (outputs, views, 1). No `smooth` means that they are learned."""
+        if smooth is not None:
+            return smooth, self.overall(tally)
+        within, freedom = self.noise(tally, evidence)
+        estimate = evidence.estimate if parent is None else evidence.estimate - parent
+        strength, prior = fit_reml(estimate, evidence.effective, within, freedom)
+        return Learned(strength[..., None]), prior[..., None]
+
+    def overall(self, tally: Tally) -> Floats:
+        """The estimate of all levels together."""
+        estimate: Floats = self.evidence(tally.overall()).estimate
+        return estimate
+
+    def noise(self, tally: Tally, evidence: Evidence) -> tuple[Floats, Floats]:
+        """The variance of one row around its level's mean, and its degrees of freedom."""
+        explained = np.einsum("ovl,ovl->ov", tally.sums, evidence.estimate)
+        freedom = evidence.effective.sum(axis=-1) - (tally.weight > 0).sum(axis=-1)
+        divisor = freedom if tally.weight_squares is None else _spare_weight(tally).sum(axis=-1)
+        return np.maximum(tally.squares - explained, 0) / np.where(freedom > 1e-9, divisor, np.inf), freedom
+
+
+@dataclass(frozen=True)
+class WeightOfEvidence(Mean):
+    sign: float = 1.0
+
+    def learn(
+        self, smooth: PseudoCount | Sigmoid | None, tally: Tally, evidence: Evidence, parent: Floats | None
+    ) -> tuple[Rule, Floats]:
+        return super().learn(smooth, tally, evidence, parent)[0], self.overall(tally)
+
+    def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
+        has_both = (overall > _EMPTY) & (overall < 1 - _EMPTY)
+        rate = xp.where((value > _EMPTY) & (value < 1 - _EMPTY), value, (value * weight + 0.5) / (weight + 1))
+        base = xp.where(has_both, overall, 0.5)
+        return xp.where(has_both, self.sign * (xp.log(rate / (1 - rate)) - xp.log(base / (1 - base))), 0.0)
+
+
+_EMPTY = 1e-12  # a rate this near 0 or 1 is an empty cell and rounding
+
+
+@dataclass(frozen=True)
+class Spread(Mean):
+    """The sample standard deviation. Variances are smoothed, each backed by n - 1 rows."""
+
+    repeats: bool = False  # weights count as repeated rows, as they do with a numeric `smooth`
+
+    def evidence(self, tally: Tally, xp: Any = np) -> Evidence:
+        means = super().evidence(tally, xp)
+        effective = xp.where(means.effective > 1 + 1e-9, means.effective - 1, 0.0)
+        spare = xp.maximum(tally.weight - 1, 0.0) if self.repeats else _spare_weight(tally)
+        spare = xp.where(effective > 0, spare, 0.0) if not self.repeats else spare
+        deviations = xp.maximum(tally.level_squares - tally.sums * means.estimate, 0.0)
+        return Evidence(deviations / xp.where(spare > 0, spare, 1.0), spare, effective)
+
+    def learn(
+        self, smooth: PseudoCount | Sigmoid | None, tally: Tally, evidence: Evidence, parent: Floats | None
+    ) -> tuple[Rule, Floats]:
+        # REML bins counts from 1 up, and a weighted pair can be backed by less.
+        backing = np.where(evidence.effective > 0, np.maximum(evidence.effective, 1), 0)
+        rule, prior = super().learn(smooth, tally, replace(evidence, effective=backing), parent)
+        return rule, np.where(backing.any(axis=-1, keepdims=True), prior, self.overall(tally))
+
+    def noise(self, tally: Tally, evidence: Evidence) -> tuple[Floats, Floats]:
+        """For normal data, a variance v backed by n rows varies by 2 v**2 / n."""
+        freedom = evidence.effective.sum(axis=-1)
+        pooled = (evidence.estimate * evidence.effective).sum(axis=-1) / (freedom + TINY)
+        return 2 * pooled**2, freedom
+
+    def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
+        return xp.sqrt(value)
+
+
+def _spare_weight(tally: Tally) -> Any:
+    """The weight left once a level's mean is fitted: n - 1 when rows count alike."""
+    squares = tally.weight if tally.weight_squares is None else tally.weight_squares
+    return tally.weight - squares / (tally.weight + TINY)
+
+
+def information_value(tally: Tally) -> float:
+    """How well the levels of a binary target's last view separate events from the rest."""
+    tally = tally.last_view()
+    statistic = WeightOfEvidence()
+    events, weight = tally.sums[0], tally.weight
+    woe = statistic.finish(statistic.evidence(tally).estimate, weight, statistic.overall(tally))
+    others = weight - events
+    return float(((events / (events.sum() + TINY) - others / (others.sum() + TINY)) * woe).sum())

@@ -1,0 +1,41 @@
+"""What was learned about each level of a subject, as a table to read."""
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import to_arrow
+from catfold.core.features.pooling import by_frequency
+from catfold.core.model import Model
+from catfold.core.plan import Subject
+
+
+def level_table(model: Model, subject: Subject) -> pa.Table:
+    """A row for each level, commonest first."""
+    ledger, key = model.ledger, subject.key
+    counts = ledger.counts[key]
+    order = by_frequency(ledger, key)
+    order = order[counts.rows[order] > 0]
+    weight = counts.weight[order]
+    columns = {
+        f"level_{name}" if subject.is_cross else "level" if name == key[-1] else f"parent_{name}":
+            values.take(to_arrow(order))
+        for name, values in ledger.vocabulary.decode(key).items()
+    }  # fmt: skip
+    columns["count"] = to_arrow(weight.astype(np.int64) if np.array_equal(counts.rows, counts.weight) else weight)
+    columns["frequency"] = to_arrow(weight / weight.sum())
+    suffixes = [""]
+    if ledger.target and key in ledger.tallies:
+        if ledger.target.kind == "multiclass":
+            suffixes = [f"_{label}" for label in ledger.target.classes]
+        tally = ledger.tallies[key]
+        labelled = tally.weight[0, order]
+        for suffix, sums in zip(suffixes, tally.sums[:, 0, order], strict=True):
+            mean = sums / np.where(labelled > 0, labelled, 1) + ledger.target.center
+            columns[f"mean{suffix}"] = to_arrow(mean, labelled == 0)
+    own = [output for output in model.outputs if output.subject == subject.name]
+    shown = [o for o in own if o.feature == "target"] or [o for o in own if o.feature == "woe"] or own[:1]
+    for suffix, output in zip(suffixes, shown, strict=False):
+        columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
+    return pa.table(columns)
+
+

@@ -1,0 +1,43 @@
+"""A fitted encoder without scikit-learn: what the estimators, the command line and services share."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from catfold.core.model import Model
+from catfold.core.settings import Settings
+from catfold.core.table import level_table
+from catfold.engines import memory
+from catfold.engines.frames import as_frame, table_for
+from catfold.export import saved
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """The fitted tables of any encoder. `Encoding.load(path)` opens a saved one."""
+
+    model: Model
+    library: str | None = None  # of the fit's frame, which the tables that we return follow
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Encoding":
+        """Open a saved encoder. This runs no code from the file and does not import scikit-learn."""
+        return cls(saved.load(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which replaces any other of that name only once it is whole."""
+        saved.save(self.model, path)
+
+    def transform(self, X: Any) -> Any:
+        """Encode new rows. The result is the same kind of table as `X`."""
+        return memory.transform(self.model, X)
+
+    def table(self, column: Any) -> Any:
+        """Level, count, frequency, raw mean and encoded value, commonest level first."""
+        return table_for(level_table(self.model, self.model.plan.subject(column)), self.library)
+
+
+def fit(settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool) -> tuple[Encoding, Any]:
+    """The encoding and, if `training`, the rows encoded under the holdout."""
+    model, result = memory.fit(settings, X, y, weight, groups, training)
+    return Encoding(model, as_frame(X).library), result

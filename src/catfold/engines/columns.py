@@ -1,0 +1,105 @@
+"""One column of any in-memory container, as Arrow."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import Column, Numbers, to_arrow
+from catfold.core.levels.values import is_text, not_a_level, plain, spell
+from catfold.core.plan import Role
+from catfold.errors import CatfoldError
+
+
+def is_a(value: Any, module: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the user has not."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def role_of(kind: pa.DataType) -> Role:
+    if is_text(kind) or pa.types.is_dictionary(kind) or pa.types.is_null(kind):
+        return "text"
+    return "integer" if pa.types.is_integer(kind) else "float" if pa.types.is_floating(kind) else "other"
+
+
+def from_numpy(values: Numbers, name: str) -> Column:
+    kind = values.dtype.kind
+    if kind in "iufb" and values.dtype.isnative and values.itemsize <= 8:
+        return to_arrow(values)
+    if kind == "c":
+        raise CatfoldError(f"Complex data not supported, but column {name!r} holds it. Turn it into text.")
+    if kind in "UO":
+        return _from_objects(values, name)
+    return pa.array(values) if kind in "SMm" else _from_objects(values.astype(object), name)
+
+
+def _from_objects(values: Numbers, name: str) -> Column:
+    try:
+        column = pa.array(values, from_pandas=True)
+        if is_text(column.type) or column.null_count == len(column):
+            return column
+    except (pa.ArrowException, OverflowError):
+        column = None
+    except UnicodeError as error:
+        raise CatfoldError(f"column {name!r} holds text that is not Unicode ({error}). Decode it again.") from None
+    cells = [plain(value) for value in values]
+    kinds = set(map(type, cells)) - {type(None)}
+    for kind in kinds & {list, dict, set, tuple, np.ndarray}:
+        raise not_a_level(name, kind.__name__)
+    # Arrow would read a number among dates as a date, so only like values keep their type.
+    if column is not None and (len(kinds) == 1 or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)):
+        return column
+    try:
+        if all(issubclass(kind, int | float) for kind in kinds):
+            return pa.array([cell if cell is None else cell + 0 for cell in cells])
+    except (pa.ArrowException, OverflowError):
+        pass  # integers too long for any Arrow type stay exact as text
+    return pa.array([cell if cell is None else spell(cell) for cell in cells], pa.large_string())
+
+
+def from_pandas(series: Any, name: str) -> Column:
+    if isinstance(series.dtype, np.dtype):
+        return from_numpy(series.to_numpy(), name)
+    array = series.array
+    if hasattr(array, "__arrow_array__"):
+        return array.__arrow_array__()
+    if is_a(array, "pandas", "Categorical"):
+        categories = array.categories
+        if is_a(categories, "pandas", "IntervalIndex"):
+            categories = categories.astype(str)
+        entries = from_pandas(categories, name)
+        entries = entries.combine_chunks() if isinstance(entries, pa.ChunkedArray) else entries
+        indices = to_arrow(array.codes, array.codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, entries, ordered=bool(array.ordered), safe=False)
+    return from_numpy(np.asarray(array), name) if series.dtype.kind != "M" else pa.array(series)
+
+
+def from_polars(series: Any, name: str) -> Column:
+    if series.dtype.is_object():
+        return from_numpy(series.to_numpy(), name)
+    return pa.chunked_array(series)
+
+
+def from_vector(values: Any, name: str) -> Column:
+    """A target, weights or groups: a sequence, an array, a Series or a one-column frame."""
+    shape = getattr(values, "shape", None)
+    if shape is not None and len(shape) == 2 and shape[1] == 1:
+        if is_a(values, "pandas", "DataFrame"):
+            values = values.iloc[:, 0]
+        else:
+            values = values.column(0) if isinstance(values, pa.Table) else values[:, 0]
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if is_a(values, "pandas", "Series") or is_a(values, "pandas", "Index"):
+        return from_pandas(values, name)
+    if is_a(values, "pandas", "Categorical"):
+        return from_pandas(sys.modules["pandas"].Series(values), name)
+    if is_a(values, "polars", "Series"):
+        return from_polars(values, name)
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise CatfoldError(f"{name} has shape {array.shape}. Give one value for each row.")
+    return from_numpy(array, name)

@@ -1,0 +1,132 @@
+"""Fitting and encoding tables that are in memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core import fitting, threads
+from catfold.core.arrays import Column, Numbers, to_numpy
+from catfold.core.holdout.folds import Folds
+from catfold.core.model import Model
+from catfold.core.plan import Plan, make_plan
+from catfold.core.rows import Rows
+from catfold.core.settings import Settings
+from catfold.core.target import read_weights
+from catfold.engines.columns import from_vector, is_a
+from catfold.engines.frames import Frame, as_frame
+from catfold.engines.indicators import dense_block, require_room, sparse_matrix
+from catfold.errors import CatfoldError, require_columns
+
+
+def fit(settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool) -> tuple[Model, Any]:
+    """The model and, if `training`, the encoded table."""
+    frame = as_frame(X)
+    with threads.limit(settings.n_jobs):
+        model, values = fitting.fit(settings, *plan_and_rows(settings, frame, y, weight, groups), training)
+        return model, assemble(model, frame, values) if training else None
+
+
+def transform(model: Model, X: Any) -> Any:
+    frame = aligned(model, X)
+    with threads.limit(model.settings.n_jobs):
+        return assemble(model, frame, model.values(frame, frame.rows))
+
+
+def aligned(model: Model, X: Any) -> Frame:
+    """A later table, under the fit's names. Where either has no names, columns match by place."""
+    frame, plan = as_frame(X), model.plan
+    if frame.names != plan.inputs and (frame.positional or plan.positional):
+        later = [name for name in plan.inputs if name not in (plan.target, plan.weight)]
+        options = [names for names in (plan.inputs, later) if len(names) == len(frame.names)]
+        if not options:
+            raise CatfoldError(
+                f"X has {len(frame.names)} features, but {model.settings.encoder} is expecting "
+                f"{len(plan.inputs)} features as input. Columns without names must match the fit's."
+            )
+        frame.name_columns(options[0])
+    if frame.names != plan.inputs:
+        require_columns(plan.sources, frame.names)
+    return frame
+
+
+def plan_and_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> tuple[Plan, Rows]:
+    def has_fractions(name: str) -> bool:
+        return bool(np.any(np.modf(to_numpy(frame[name]))[0] % 1 > 0))
+
+    plan = make_plan(
+        settings,
+        frame.names,
+        frame.role,
+        has_fractions,
+        target=_column_name(frame, y),
+        weight=_column_name(frame, weight),
+        groups=_column_name(frame, groups),
+        positional=frame.positional,
+    )
+    return plan, training_rows(settings, frame, y, weight, groups)
+
+
+def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> Rows:
+    if settings.needs_target and y is None:
+        raise CatfoldError(
+            f"{settings.encoder} requires y to be passed, but the target y is None. "
+            "Give the labels, or the name of their column."
+        )
+    if isinstance(settings.holdout, Folds) and settings.holdout.by is not None:
+        if groups is not None:
+            raise CatfoldError(f"groups are given twice: by column {settings.holdout.by!r} and by `groups`. Use one.")
+        groups = settings.holdout.by
+    labels = _vector(frame, y, "y") if settings.needs_target else None
+    if frame.library == "pandas" and pa.types.is_dictionary(getattr(labels, "type", pa.null())):
+        # The categories of a pandas target are declared, whether or not it is ordered.
+        labels = pa.DictionaryArray.from_arrays(labels.indices, labels.dictionary, ordered=True) if isinstance(labels, pa.DictionaryArray) else labels
+    return Rows(
+        frame,
+        frame.rows,
+        labels,
+        None if weight is None else read_weights(_vector(frame, weight, "sample_weight")),
+        None if groups is None or settings.holdout is None else _vector(frame, groups, "groups"),
+        settings.spelling,
+    )
+
+
+def _column_name(frame: Frame, argument: Any) -> str | None:
+    if not isinstance(argument, str | int):
+        return None
+    return f"x{argument}" if frame.positional and isinstance(argument, int) else str(argument)
+
+
+def _vector(frame: Frame, argument: Any, what: str) -> Column:
+    if (name := _column_name(frame, argument)) is not None:
+        require_columns([name], frame.names)
+        return frame[name]
+    column = from_vector(argument, what)
+    if len(column) != frame.rows:
+        raise CatfoldError(f"{what} has length {len(column):,}, but X has {frame.rows:,} rows. Give one value a row.")
+    if frame.library == "pandas" and (is_a(argument, "pandas", "Series") or is_a(argument, "pandas", "DataFrame")):
+        ours, theirs = frame.native.index, argument.index
+        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+            raise CatfoldError(
+                f"the index of {what} has the labels of X's index in another order. "
+                f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() to match by position."
+            )
+    return column
+
+
+def assemble(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
+    """The result: outputs and untouched columns, in a table of the input's kind."""
+    layout = model.layout(frame.names)
+    if model.settings.sparse:
+        return sparse_matrix(layout, frame, values)
+    require_room(model.outputs, frame.rows)
+    result: list[tuple[str, Numbers | None]] = []
+    for item in layout:
+        if isinstance(item, str):
+            result.append((item, None))
+        elif item.indicators is None:
+            result.append((item.name, values[item.name]))
+        else:
+            result += zip(item.indicators, dense_block(values[item.name], len(item.indicators)), strict=True)
+    return frame.assemble(result)

@@ -1,0 +1,118 @@
+"""What every encoder does as a scikit-learn transformer."""
+
+import os
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from catfold import encoding
+from catfold.core.arrays import Numbers
+from catfold.core.settings import ENCODERS, Settings
+from catfold.encoding import Encoding
+from catfold.errors import CatfoldError
+from catfold.estimators.containers import as_configured
+
+
+# scikit-learn's own wrapping of outputs assumes that later frames have the fit's columns.
+class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
+    encoding_: Encoding
+
+    # With metadata routing on, weights and groups are taken without being asked for.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from all rows. `y`, `sample_weight` and `groups` are arrays or column names."""
+        self._adopt(encoding.fit(self._settings(), X, y, sample_weight, groups, training=False)[0])
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Any:
+        """Fit, and encode each row from only the labels that `cv` lets it see."""
+        fitted, result = encoding.fit(self._settings(), X, y, sample_weight, groups, training=True)
+        self._adopt(fitted)
+        return as_configured(self, result, X)
+
+    def transform(self, X: Any) -> Any:
+        """Encode new rows. The result is the same kind of table as `X`."""
+        return as_configured(self, self._fitted.transform(X), X)
+
+    def table(self, column: Any) -> Any:
+        """Level, count, frequency, raw mean and encoded value, commonest level first."""
+        return self._fitted.table(column)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `catfold.load` and `catfold.Encoding.load` open."""
+        self._fitted.save(path)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Return "pandas" or "polars" frames whatever goes in, or by "default" the input's kind."""
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # the name that `clone` copies
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Numbers:
+        """The columns of the result, for a table like that of the fit."""
+        model = self._fitted.model
+        names, inputs = model.names(model.plan.inputs), model.plan.inputs
+        if input_features is not None:
+            given = tuple(map(str, input_features))
+            if hasattr(self, "feature_names_in_") and given != inputs:
+                raise CatfoldError("input_features is not equal to feature_names_in_. Leave it out.")
+            if len(given) != len(inputs):
+                raise CatfoldError(f"input_features should have length equal to the {len(inputs)} columns of the fit.")
+            if model.plan.positional:
+                names = _renamed(names, dict(zip(inputs, given, strict=True)))
+        return np.array(names, object)
+
+    @property
+    def _fitted(self) -> Encoding:
+        if not hasattr(self, "encoding_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first.")
+        return self.encoding_
+
+    def _settings(self) -> Settings:
+        name, parameters = _signature(type(self))
+        return Settings(name, **{parameter: getattr(self, parameter) for parameter in parameters})
+
+    def _adopt(self, fitted: Encoding) -> None:
+        """Take on a fitted encoding, and show its main facts as attributes."""
+        self.encoding_ = fitted
+        plan, target = fitted.model.plan, fitted.model.ledger.target
+        self.n_features_in_ = len(plan.inputs)
+        self.columns_ = [s.columns if s.is_cross else s.name for s in plan.subjects]
+        self.skipped_ = list(plan.skipped)
+        self.__dict__.pop("feature_names_in_", None)
+        if not plan.positional:
+            self.feature_names_in_ = np.array(plan.inputs, object)
+        if target is not None:
+            self.target_type_ = target.kind
+            self.classes_ = np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
+            self.positive_ = 1 if target.zero_one else target.positive
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        tags.target_tags.required = hasattr(self, "cv")
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+@cache
+def _signature(kind: Any) -> tuple[str, list[str]]:
+    """The catfold encoder that a class is or extends, and that encoder's parameters."""
+    own = next(base for base in kind.__mro__ if base.__name__ in ENCODERS and base.__module__.startswith("catfold."))
+    return own.__name__, own._get_param_names()
+
+
+def _renamed(names: list[str], inputs: dict[str, str]) -> list[str]:
+    """Names such as `x0_x_x1_target`, with the inputs at their start replaced."""
+    renamed = []
+    for name in names:
+        words, at = name.split("_"), 0
+        while at < len(words) and words[at] in inputs:
+            words[at] = inputs[words[at]]
+            at += 2 if words[at + 1 : at + 2] == ["x"] else len(words)
+        renamed.append("_".join(words))
+    return renamed

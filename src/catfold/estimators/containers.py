@@ -1,0 +1,27 @@
+"""Turning a result into the kind of frame that `set_output` asks for."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn import get_config
+
+from catfold.engines.columns import is_a
+from catfold.engines.frames import as_frame, table_for
+from catfold.errors import CatfoldError
+
+
+def as_configured(encoder: Any, result: Any, X: Any) -> Any:
+    wanted = getattr(encoder, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
+    if wanted == "default" or is_a(result, wanted, "DataFrame"):
+        return result
+    if wanted not in ("pandas", "polars"):
+        raise CatfoldError(f"set_output got {wanted!r}. Give 'default', 'pandas' or 'polars'.")
+    if hasattr(result, "toarray"):
+        raise CatfoldError(f"{wanted.capitalize()} output does not support sparse data. Set sparse=False.")
+    import_module(wanted)
+    frame = as_frame(result)
+    if isinstance(result, np.ndarray):
+        frame.name_columns(encoder.get_feature_names_out())
+    return table_for(pa.table(dict(frame)), wanted)

@@ -1,0 +1,1 @@
+"""A fitted encoder as a saved file, SQL or ONNX."""

@@ -1,0 +1,34 @@
+"""Writing a file so that its name never holds anything but a whole one."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends without an error."""
+    final = os.path.realpath(path)
+    if os.path.exists(final) and not os.path.isfile(final) and not os.path.isdir(final):
+        with open(final, "wb") as device:  # a pipe or a device must not be renamed over
+            yield device
+        return
+    draft = os.path.join(os.path.dirname(final), f".catfold-{secrets.token_hex(6)}.part")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.isfile(final):
+            shutil.copymode(final, draft)
+        os.replace(draft, final)
+    except OSError as error:
+        if error.errno and error.filename in (None, draft):
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from None
+        raise
+    finally:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(draft)

@@ -1,0 +1,179 @@
+"""The saved file: an uncompressed ZIP of `encoder.json` and Arrow files. See docs/file-format.md.
+
+The ZIP's checksums reveal damage, and nothing in the file is code.
+"""
+
+import json
+import os
+import zipfile
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import Floats, Key, Numbers, to_arrow, to_numpy, whole
+from catfold.core.ledger import Ledger
+from catfold.core.levels.levels import Levels
+from catfold.core.levels.vocabulary import Vocabulary, with_parts
+from catfold.core.limits import require_memory
+from catfold.core.model import Model
+from catfold.core.output import Lookup, Output
+from catfold.core.plan import Plan, Subject
+from catfold.core.settings import Settings
+from catfold.core.stats.tally import Counts, Tally
+from catfold.core.target import Target
+from catfold.errors import CatfoldError
+from catfold.export.atomic import replacing
+from catfold.export.parameters import record_from_json, record_to_json
+
+FORMAT_VERSION = 1
+HEADER = "encoder.json"
+MAX_HEADER_BYTES = 1 << 28
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        header = _describe(model, _Writer(archive))
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, allow_nan=False))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    name = os.fspath(path)
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        require_memory(size, f"loading {name!r}", "Load it on a larger machine.")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = archive.infolist()
+                _expect(all(member.compress_type == zipfile.ZIP_STORED for member in members))
+                _expect(sum(member.file_size for member in members) <= size)
+                _expect(archive.getinfo(HEADER).file_size <= MAX_HEADER_BYTES)
+                header = json.loads(archive.read(HEADER))
+                _expect(header["format"] == "catfold" and header["version"] >= 1)
+                if header["version"] <= FORMAT_VERSION:
+                    return _rebuild(header, _Reader(archive))
+        except Exception as error:  # damage can surface as almost any error, and all mean the same
+            raise CatfoldError(
+                f"{name!r} is not a catfold encoder, or is cut off or damaged. "
+                "Give a whole file that `save` wrote."
+            ) from error
+    raise CatfoldError(
+        f"{name!r} has format version {header['version']}, which is newer than this catfold reads "
+        f"({FORMAT_VERSION}). Upgrade catfold."
+    )
+
+
+class _Writer:
+    """Stores each array as a one-column Arrow file, and returns its name for the header."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.stored: dict[int, tuple[Any, str]] = {}
+
+    def __call__(self, values: Any) -> str | None:
+        if values is None:
+            return None
+        if id(values) not in self.stored:
+            name = f"{len(self.stored)}.arrow"
+            array = values if isinstance(values, pa.Array) else to_arrow(values.ravel())
+            batch, sink = pa.RecordBatch.from_arrays([array], names=["values"]), pa.BufferOutputStream()
+            with pa.ipc.new_file(sink, batch.schema) as writer:
+                writer.write_batch(batch)
+            self.archive.writestr(zipfile.ZipInfo(name), memoryview(sink.getvalue()))
+            self.stored[id(values)] = values, name
+        return self.stored[id(values)][1]
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+
+    def arrow(self, name: str) -> pa.Array:
+        array = whole(pa.ipc.open_file(pa.py_buffer(self.archive.read(name))).read_all().column(0))
+        array.validate(full=True)
+        return array
+
+    def floats(self, name: str, *shape: int) -> Floats:
+        return to_numpy(self.arrow(name).cast(pa.float64())).reshape(shape)
+
+    def codes(self, name: str, levels: int) -> Numbers:
+        codes = to_numpy(self.arrow(name).cast(pa.int64()))
+        _expect(bool(np.all((codes >= 0) & (codes < levels))))
+        return codes
+
+
+def _describe(model: Model, store: _Writer) -> dict[str, Any]:
+    ledger, plan = model.ledger, model.plan
+    keys = []
+    for key, levels in ledger.vocabulary.levels.items():
+        entry: dict[str, Any] = {"columns": key, "levels": store(levels.values)}
+        for part, sums in (("counts", ledger.counts.get(key)), ("tally", ledger.tallies.get(key))):
+            entry[part] = sums and {name: store(array) for name, array in vars(sums).items()}
+        keys.append(entry)
+    return {
+        "format": "catfold",
+        "version": FORMAT_VERSION,
+        "settings": record_to_json(model.settings),
+        "plan": record_to_json(replace(plan, subjects=())),
+        "subjects": [record_to_json(subject) for subject in plan.subjects],
+        "target": ledger.target and record_to_json(ledger.target),
+        "keys": keys,
+        "orders": {name: store(order) for name, order in ledger.orders.items()},
+        "outputs": [
+            {
+                **{part: getattr(output, part) for part in _OUTPUT_PARTS},
+                "lookups": [{"key": x.key, "values": store(x.values)} for x in output.lookups],
+            }
+            for output in model.outputs
+        ],
+    }
+
+
+_OUTPUT_PARTS = ("name", "feature", "subject", "dtype", "additive", "indicators")
+
+
+def _rebuild(header: dict[str, Any], read: _Reader) -> Model:
+    settings = record_from_json(Settings, header["settings"])
+    subjects = tuple(record_from_json(Subject, subject) for subject in header["subjects"])
+    plan = replace(record_from_json(Plan, header["plan"]), subjects=subjects)
+    target = header["target"] and record_from_json(Target, header["target"])
+    levels: dict[Key, Levels] = {}
+    counts, tallies = {}, {}
+    for entry in header["keys"]:
+        key = tuple(entry["columns"])
+        levels[key] = Levels(" x ".join(key), read.arrow(entry["levels"]), settings.spelling)
+        size = len(levels[key])
+        if entry["counts"]:
+            counts[key] = Counts(**{name: read.floats(at, size) for name, at in entry["counts"].items()})
+        if entry["tally"]:
+            tallies[key] = _tally(entry["tally"], read, len(target.reported), size)
+    vocabulary = Vocabulary({key: levels[key] for key in with_parts(plan.keys)}, settings.spelling)
+    for key in filter(lambda key: len(key) > 1, vocabulary.levels):
+        for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
+            _expect(bool(np.all((half >= 0) & (half < vocabulary.size(part)))))
+    orders = {name: read.codes(at, vocabulary.size((name,))) for name, at in header["orders"].items()}
+    outputs = []
+    for entry in header["outputs"]:
+        keys = [tuple(lookup["key"]) for lookup in entry["lookups"]]
+        lookups = tuple(
+            Lookup(key, read.floats(lookup["values"], vocabulary.size(key) + 1))
+            for key, lookup in zip(keys, entry["lookups"], strict=True)
+        )
+        _expect(bool(lookups) and entry["dtype"] in ("float64", "float32", "int32"))
+        parts = {part: entry[part] for part in _OUTPUT_PARTS}
+        if entry["indicators"] is not None:
+            parts["indicators"] = tuple(entry["indicators"])
+            _expect(bool(np.all((lookups[0].values >= -1) & (lookups[0].values < len(entry["indicators"])))))
+        outputs.append(Output(lookups=lookups, **parts))
+    return Model(settings, plan, Ledger(vocabulary, counts, tallies, target, orders), tuple(outputs))
+
+
+def _tally(entry: dict[str, str | None], read: _Reader, outputs: int, size: int) -> Tally:
+    shapes = {"sums": (outputs, 1, size), "level_squares": (outputs, 1, size), "squares": (outputs, 1)}
+    return Tally(**{name: read.floats(at, *shapes.get(name, (1, size))) for name, at in entry.items() if at})
+
+
+def _expect(condition: bool) -> None:
+    if not condition:
+        raise ValueError("the file breaks the format")
