@@ -22,7 +22,9 @@ def spell(count, keys, rng):
     elif keys == "uuid":
         texts = [f"{t[:8]}-{t[8:12]}-{t[12:16]}-{t[16:20]}-{t[20:32]}" for t in tails]
     else:
-        texts = [f"https://shop.example/catalogue/{t[: 8 + i % 32]}/{i}" for i, t in enumerate(tails)]
+        texts = [
+            f"https://shop.example/catalogue/{t[: 8 + i % 32]}/{i}" for i, t in enumerate(tails)
+        ]
     return pa.array(texts, pa.large_string())
 
 

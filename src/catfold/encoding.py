@@ -1,4 +1,4 @@
-"""A fitted encoder without scikit-learn: what the estimators, the command line and services share."""
+"""A fitted encoder without scikit-learn, which the estimators wrap and services load."""
 
 import os
 from dataclasses import dataclass
@@ -21,7 +21,9 @@ class Encoding:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Encoding":
-        """Open a saved encoder. This runs no code from the file and does not import scikit-learn."""
+        """Open a saved encoder. This runs no code from the file and does not import
+        scikit-learn.
+        """
         return cls(saved.load(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -37,7 +39,9 @@ class Encoding:
         return table_for(level_table(self.model, self.model.plan.subject(column)), self.library)
 
 
-def fit(settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool) -> tuple[Encoding, Any]:
+def fit(
+    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool
+) -> tuple[Encoding, Any]:
     """The encoding and, if `training`, the rows encoded under the holdout."""
     model, result = memory.fit(settings, X, y, weight, groups, training)
     return Encoding(model, as_frame(X).library), result

@@ -39,7 +39,9 @@ def to_numpy(column: Column, missing: float = 0) -> Numbers:
         return to_numpy(column.cast(pa.uint8()), missing).view(np.bool_)
     array = whole(column)
     letter = "u" if pa.types.is_unsigned_integer(array.type) else "i"
-    dtype = np.dtype(f"{'f' if pa.types.is_floating(array.type) else letter}{array.type.byte_width}")
+    dtype = np.dtype(
+        f"{'f' if pa.types.is_floating(array.type) else letter}{array.type.byte_width}"
+    )
     if not len(array):
         return np.empty(0, dtype)
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
@@ -55,6 +57,13 @@ def to_arrow(values: Numbers, missing: Mask | None = None) -> pa.Array:
         valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
     data = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
+
+
+def texts_to_arrow(texts: list[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 def gather(table: Numbers, codes: Codes, out: Numbers | None = None) -> Numbers:

@@ -26,7 +26,9 @@ from catfold.core.target import Labels, read_labels, warn_if_class_codes
 from catfold.errors import CatfoldError, LeakageWarning, warn
 
 
-def fit(settings: Settings, plan: Plan, rows: Rows, training: bool) -> tuple[Model, dict[str, Numbers]]:
+def fit(
+    settings: Settings, plan: Plan, rows: Rows, training: bool
+) -> tuple[Model, dict[str, Numbers]]:
     """The model and, if `training`, each output for these rows under the holdout."""
     labels = checked_labels(settings, rows)
     codes: dict[Key, Codes] = {}
@@ -46,7 +48,9 @@ def fit(settings: Settings, plan: Plan, rows: Rows, training: bool) -> tuple[Mod
 
     job = _Job(settings, ledger, rows, labels, codes, split, training)
     if labels and settings.quantile is not None:
-        job = replace(job, sorted_labels=SortedLabels.of(labels, settings.quantile, split.folds, split.count))
+        job = replace(
+            job, sorted_labels=SortedLabels.of(labels, settings.quantile, split.folds, split.count)
+        )
     job.prepare()
     # The largest go first, so that the threads finish together.
     by_size = sorted(plan.subjects, key=lambda subject: -vocabulary.size(subject.key))
@@ -70,18 +74,27 @@ def checked_labels(settings: Settings, rows: Rows) -> Labels | None:
     if rows.weight is not None and not rows.weight.any():
         raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
     if rows.groups is not None and settings.row_by_row:
-        raise CatfoldError(f"cv={settings.cv!r} cannot keep `groups` together. Use folds with them.")
+        raise CatfoldError(
+            f"cv={settings.cv!r} cannot keep `groups` together. Use folds with them."
+        )
     if not settings.needs_target:
         return None
     labels = read_labels(rows.y, rows.weight, settings.target_kind, settings.positive)
     if labels.weight is not None and not labels.weight.any():
-        raise CatfoldError("the target is all missing, or labelled only where the weight is zero. Give labels.")
+        raise CatfoldError(
+            "the target is all missing, or labelled only where the weight is zero. Give labels."
+        )
     if settings.target_kind == "auto":
         warn_if_class_codes(labels)
     if settings.statistic != "mean" and labels.target.kind == "multiclass":
-        raise CatfoldError(f"statistic={settings.statistic!r} needs numbers, but the target has classes. Use 'mean'.")
+        raise CatfoldError(
+            f"statistic={settings.statistic!r} needs numbers, but the target has classes. "
+            "Use 'mean'."
+        )
     if settings.quantile is not None and rows.weight is not None:
-        raise CatfoldError(f"statistic={settings.statistic!r} cannot use sample_weight. Remove it, or use 'mean'.")
+        raise CatfoldError(
+            f"statistic={settings.statistic!r} cannot use sample_weight. Remove it, or use 'mean'."
+        )
     return labels
 
 
@@ -95,9 +108,14 @@ def within_groups(codes: Codes, groups: Codes) -> bool:
     return True
 
 
-def with_orders(settings: Settings, plan: Plan, ledger: Ledger, columns: Mapping[str, Column]) -> Ledger:
+def with_orders(
+    settings: Settings, plan: Plan, ledger: Ledger, columns: Mapping[str, Column]
+) -> Ledger:
     """Record the order of levels that `order` gives or that an ordered categorical declares."""
-    if {"ordinal", "onehot"}.isdisjoint(settings.feature_names) or settings.order in ("sorted", "frequency"):
+    if {"ordinal", "onehot"}.isdisjoint(settings.feature_names) or settings.order in (
+        "sorted",
+        "frequency",
+    ):
         return ledger
     names = [subject.name for subject in plan.subjects if len(subject.key) == 1]
     if isinstance(settings.order, Mapping):
@@ -169,11 +187,15 @@ class _Job:
         totals = {key: tally.total() for key, tally in tallies.items()}
         return _Part(counts, totals, [output.for_new_rows() for output in outputs], values)
 
-    def _training_values(self, outputs: list[Output], smoothed: list[Smoothed], cells: Codes | None) -> dict[str, Numbers]:
+    def _training_values(
+        self, outputs: list[Output], smoothed: list[Smoothed], cells: Codes | None
+    ) -> dict[str, Numbers]:
         noise, folds, values = Noise(self.settings.seed), self.split.folds, {}
         for feature in smoothed if self.split.sight else []:
             own = [output for output in outputs if output.feature == feature.feature]
-            for row, (output, column) in enumerate(zip(own, self._row_by_row(feature), strict=True)):
+            for row, (output, column) in enumerate(
+                zip(own, self._row_by_row(feature), strict=True)
+            ):
                 if output.noise is not None:
                     deviation = self.settings.noise * target_deviation(self.overall_seen)[row, 0]
                     column = noise.add(output.name, column, deviation)
@@ -186,14 +208,19 @@ class _Job:
     def _row_by_row(self, feature: Smoothed) -> Numbers:
         assert self.terms and self.split.sight
         sight: Sight = self.split.sight
-        adders = (sight.adder(link.pool.slot_of(self.codes[link.key]), link.pool.size) for link in feature.links)
+        adders = (
+            sight.adder(link.pool.slot_of(self.codes[link.key]), link.pool.size)
+            for link in feature.links
+        )
         visible = [self.terms.add_up(adder, self.settings.spread) for adder in adders]
         rules = [link.rule for link in feature.links]
         values: Numbers = feature.row_by_row(self.overall_seen, visible, rules, feature.start)[:, 0]
         return values
 
 
-def count_rows(codes: Codes, size: int, weight: Numbers | None, terms: Terms | None, tally: Tally | None) -> Counts:
+def count_rows(
+    codes: Codes, size: int, weight: Numbers | None, terms: Terms | None, tally: Tally | None
+) -> Counts:
     """Where every row is labelled and counts once, the tally has counted them already."""
     if terms and tally and terms.weight is None:
         total = tally.weight.sum(axis=0)
@@ -202,10 +229,16 @@ def count_rows(codes: Codes, size: int, weight: Numbers | None, terms: Terms | N
 
 
 def training_values(
-    output: Output, codes: Mapping[Key, Codes], folds: Codes | None, noise: Noise, cells: Codes | None = None
+    output: Output,
+    codes: Mapping[Key, Codes],
+    folds: Codes | None,
+    noise: Noise,
+    cells: Codes | None = None,
 ) -> Numbers:
     """One output for training rows, with their noise."""
     values = output.training_values(codes, folds, cells)
     if output.noise is None:
         return values
-    return noise.add(output.name, values, output.noise[0] if folds is None else gather(output.noise, folds))
+    return noise.add(
+        output.name, values, output.noise[0] if folds is None else gather(output.noise, folds)
+    )

@@ -63,7 +63,10 @@ class Ledger:
 
 
 def _add(
-    ours: Mapping[Key, Sums], theirs: Mapping[Key, Sums], codes: Mapping[Key, Codes], vocabulary: Vocabulary
+    ours: Mapping[Key, Sums],
+    theirs: Mapping[Key, Sums],
+    codes: Mapping[Key, Codes],
+    vocabulary: Vocabulary,
 ) -> dict[Key, Sums]:
     total = {key: sums.padded(vocabulary.size(key)) for key, sums in ours.items()}
     for key, sums in theirs.items():

@@ -27,7 +27,9 @@ class Fingerprint:
     @classmethod
     def of(cls, codes: Mapping[Key, Codes], keys: Sequence[Key], rows: int) -> "Fingerprint":
         step = max(1, rows // 256)
-        return cls(rows, b"".join(codes[key][::step].astype(np.int32).tobytes() for key in keys[:16]))
+        return cls(
+            rows, b"".join(codes[key][::step].astype(np.int32).tobytes() for key in keys[:16])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,9 @@ class Model:
 
     def _layout(self, present: Sequence[str]) -> list[str | Output]:
         here, known = set(present), set(self.plan.inputs)
-        in_place: dict[str | None, list[Output]] = {s.name: [] for s in self.plan.subjects if not s.is_cross}
+        in_place: dict[str | None, list[Output]] = {
+            s.name: [] for s in self.plan.subjects if not s.is_cross
+        }
         appended: list[Output] = []
         for output in self.outputs:
             in_place.get(output.subject, appended).append(output)
@@ -80,7 +84,8 @@ class Model:
         if len(set(names)) < len(names):
             clashes = [name for name, count in Counter(names).items() if count > 1]
             raise CatfoldError(
-                f"the output would have two columns named {quote(clashes)}. Rename a column of the input."
+                f"the output would have two columns named {quote(clashes)}. "
+                "Rename a column of the input."
             )
         return layout
 
@@ -89,7 +94,10 @@ class Model:
         codes = self.ledger.vocabulary.find(self.plan.keys, columns, rows)
         for subject in self.strict_subjects:
             if len(unseen := np.flatnonzero(codes[subject.key] == UNSEEN)):
-                cells = [[columns[name][row].as_py() for name in subject.key] for row in unseen[:200].tolist()]
+                cells = [
+                    [columns[name][row].as_py() for name in subject.key]
+                    for row in unseen[:200].tolist()
+                ]
                 raise unseen_error(subject, len(unseen), cells)
         return codes
 
@@ -97,13 +105,17 @@ class Model:
     def strict_subjects(self) -> Sequence[Subject]:
         return self.plan.subjects if self.settings.unseen == "error" else ()
 
-    def values(self, columns: Mapping[str, Column], rows: int) -> dict[str, Numbers]:
+    def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""
-        codes = self.codes(columns, rows)
         trained = self.fingerprint
-        if trained and trained.rows == rows and trained == Fingerprint.of(codes, self.plan.keys, rows):
+        if (
+            trained
+            and trained.rows == rows
+            and trained == Fingerprint.of(codes, self.plan.keys, rows)
+        ):
             warn(
-                "transform was given the training rows, so each value includes its row's own label. "
+                "transform was given the training rows, so each value includes its row's own "
+                "label. "
                 "Use fit_transform for the rows that a model will be trained on.",
                 LeakageWarning,
             )

@@ -53,7 +53,9 @@ class Output:
         if not others:
             found = codes[first.key]
             result = np.empty(len(found), self.dtype)
-            threads.over_rows(lambda rows: gather(self._table, found[rows], result[rows]), len(found))
+            threads.over_rows(
+                lambda rows: gather(self._table, found[rows], result[rows]), len(found)
+            )
             return result
         result = gather(first.values, codes[first.key])
         for lookup in others:
@@ -78,7 +80,9 @@ class Output:
 
     def for_new_rows(self) -> "Output":
         """Without the tables that only training needs."""
-        return replace(self, lookups=tuple(Lookup(x.key, x.values) for x in self.lookups), noise=None)
+        return replace(
+            self, lookups=tuple(Lookup(x.key, x.values) for x in self.lookups), noise=None
+        )
 
     @cached_property
     def _table(self) -> Numbers:

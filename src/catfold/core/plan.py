@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from catfold.core.arrays import Key
 from catfold.core.settings import Settings
@@ -30,7 +31,9 @@ class Subject:
     @property
     def chain(self) -> list[Key]:
         """The keys that smoothing passes through, from the top of a hierarchy down."""
-        return [self.key] if self.is_cross else [self.key[: end + 1] for end in range(len(self.key))]
+        return (
+            [self.key] if self.is_cross else [self.key[: end + 1] for end in range(len(self.key))]
+        )
 
 
 @dataclass(frozen=True)
@@ -64,15 +67,22 @@ class Plan:
 
     def without_grouped(self, settings: Settings, inside: Callable[[Subject], bool]) -> "Plan":
         """Leave out, or if they were named warn of, subjects whose levels each lie in one group."""
-        grouped = [subject for subject in self.subjects if inside(subject) and len(subject.chain) == 1]
+        grouped = [
+            subject for subject in self.subjects if inside(subject) and len(subject.chain) == 1
+        ]
         left_out = [s for s in grouped if settings.columns is None and not s.is_cross]
         reason = "each level lies in one group, so training rows would see only the prior"
         if named := [subject.name for subject in grouped if subject not in left_out]:
-            warn(f"in column {quote(named)}, {reason}. Leave it out of `columns`, or group by another.")
+            warn(
+                f"in column {quote(named)}, {reason}. "
+                "Leave it out of `columns`, or group by another."
+            )
         kept = tuple(subject for subject in self.subjects if subject not in left_out)
         if not kept:
             names = quote(subject.name for subject in left_out)
-            raise CatfoldError(f"no column is left to encode: in {names}, {reason}. Use other folds.")
+            raise CatfoldError(
+                f"no column is left to encode: in {names}, {reason}. Use other folds."
+            )
         return replace(self, subjects=kept, skipped=(*self.skipped, *(s.name for s in left_out)))
 
 
@@ -90,9 +100,15 @@ def make_plan(
     """Decide the subjects from the columns' types."""
 
     def label(name: Any) -> str:
-        return f"x{name % len(inputs) if name < 0 else name}" if positional and isinstance(name, Integral) else str(name)  # type: ignore[operator]
+        return (
+            f"x{name % len(inputs) if name < 0 else name}"
+            if positional and isinstance(name, int | np.integer)
+            else str(name)
+        )
 
-    reserved = [name for name in (target, weight, groups, *settings.holdout_columns) if name is not None]
+    reserved = [
+        name for name in (target, weight, groups, *settings.holdout_columns) if name is not None
+    ]
     require_columns(reserved, inputs)
     free = [name for name in inputs if name not in reserved]
     skipped: list[str] = []
@@ -100,7 +116,9 @@ def make_plan(
         roles = {name: role(name) for name in free}
         chosen: list[Any] = [name for name in free if roles[name] == "text"] or free
         if not positional and chosen is free:
-            _refuse_fractions([name for name in free if roles[name] == "float" and has_fractions(name)])
+            _refuse_fractions(
+                [name for name in free if roles[name] == "float" and has_fractions(name)]
+            )
         skipped = [] if chosen is free else [name for name in free if roles[name] == "integer"]
     elif isinstance(settings.columns, str) and settings.columns == "all":
         chosen = free
@@ -112,10 +130,15 @@ def make_plan(
     crosses = settings.crosses if isinstance(settings.crosses, list | tuple) else []
     for cross in crosses:
         if not isinstance(cross, tuple | list) or len(cross) < 2:
-            raise CatfoldError(f"crosses holds {cross!r}. Give a list of tuples, such as [('a', 'b')].")
+            raise CatfoldError(
+                f"crosses holds {cross!r}. Give a list of tuples, such as [('a', 'b')]."
+            )
     parents = {label(child): label(parent) for child, parent in (settings.parents or {}).items()}
     require_columns([*parents, *parents.values()], inputs)
-    named = [tuple(map(label, item if isinstance(item, tuple | list) else [item])) for item in (*chosen, *crosses)]
+    named = [
+        tuple(map(label, item if isinstance(item, tuple | list) else [item]))
+        for item in (*chosen, *crosses)
+    ]
     subjects = tuple(make_subject(columns, parents) for columns in dict.fromkeys(named))
     plan = Plan(tuple(inputs), subjects, tuple(skipped), target, weight, positional)
     _check(plan, settings)
@@ -125,7 +148,9 @@ def make_plan(
 def make_subject(columns: Key, parents: dict[str, str]) -> Subject:
     if not columns or len(set(columns)) < len(columns):
         raise CatfoldError(f"the cross {columns!r} must name two or more different columns.")
-    return Subject(columns, tuple(dict.fromkeys(a for name in columns for a in _lineage(name, parents))))
+    return Subject(
+        columns, tuple(dict.fromkeys(a for name in columns for a in _lineage(name, parents)))
+    )
 
 
 def _lineage(name: str, parents: dict[str, str]) -> list[str]:
@@ -141,16 +166,22 @@ def _refuse_fractions(names: list[str]) -> None:
     if names:
         raise CatfoldError(
             f"the table has no text or categorical column, and {quote(names)} holds fractional "
-            "numbers, which are seldom categories. Name the ones to encode in `columns`, or use 'all'."
+            "numbers, which are seldom categories. "
+            "Name the ones to encode in `columns`, or use 'all'."
         )
 
 
 def _check(plan: Plan, settings: Settings) -> None:
     if not plan.subjects:
-        raise CatfoldError("there is no column to encode. Give a table that has one, and name it in `columns`.")
+        raise CatfoldError(
+            "there is no column to encode. Give a table that has one, and name it in `columns`."
+        )
     require_columns(plan.sources, plan.inputs)
     if plan.target in plan.sources:
-        raise CatfoldError(f"column {plan.target!r} is the target, so it cannot be encoded. Remove it from `columns`.")
+        raise CatfoldError(
+            f"column {plan.target!r} is the target, so it cannot be encoded. "
+            "Remove it from `columns`."
+        )
     if isinstance(settings.order, dict):
         for column in settings.order:
             plan.subject(column)

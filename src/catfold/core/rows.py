@@ -1,7 +1,7 @@
 """Training rows as the core takes them, and the holdout that they get."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +25,8 @@ class Rows:
     y: Column | None = None
     weight: Floats | None = None
     groups: Column | None = None
-    spelling: Spelling = Spelling()
+    spelling: Spelling = field(default_factory=Spelling)
+    times: Mapping[str, Column] = field(default_factory=dict)  # the columns that `Past` names
 
     @cached_property
     def group_codes(self) -> tuple[pa.Array, Codes]:
@@ -46,13 +47,23 @@ class Split:
         if holdout is None:
             return cls()
         if isinstance(holdout, Past):
-            known_at = None if holdout.known_at is None else rows.columns[holdout.known_at]
-            return cls(sight=EarlierRows.in_time(*holdout.moments(rows.columns[holdout.time], known_at)))
+            known_at = None if holdout.known_at is None else rows.times[holdout.known_at]
+            return cls(
+                sight=EarlierRows.in_time(*holdout.moments(rows.times[holdout.time], known_at))
+            )
         if isinstance(holdout, str):
-            return cls(sight=OtherRows(rows.size) if holdout == "loo" else EarlierRows.shuffled(rows.size, settings.seed))
+            return cls(
+                sight=OtherRows(rows.size)
+                if holdout == "loo"
+                else EarlierRows.shuffled(rows.size, settings.seed)
+            )
         if not isinstance(holdout, Folds):
             groups = None if rows.groups is None else rows.group_codes[1]
-            y = labels.values.argmax(axis=0) if len(labels.values) > 1 else labels.values[0] + labels.target.center
+            y = (
+                labels.values.argmax(axis=0)
+                if len(labels.values) > 1
+                else labels.values[0] + labels.target.center
+            )
             return cls(*folds_of_splitter(holdout, rows.size, y, groups))
         if rows.groups is None:
             return cls(folds_of_rows(0, rows.size, holdout.n, settings.seed), holdout.n)
@@ -65,6 +76,7 @@ def require_two_folds(labelled: Floats, rows: int) -> None:
     """`labelled` is the weight of labelled rows in each fold."""
     if len(labelled) > 1 and np.count_nonzero(labelled) < 2:
         raise CatfoldError(
-            f"the labels of these {rows:,} sample(s) all lie in one fold or group, which would have "
+            f"the labels of these {rows:,} sample(s) all lie in one fold or group, which would "
+            "have "
             "nothing to learn from. Give more labelled rows or groups, or use cv=None."
         )

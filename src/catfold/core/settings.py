@@ -78,14 +78,28 @@ class Settings:
         yield "features", fine, f"'auto' or a list from {quote(FEATURES, 9)}"
         fine = self.crosses is None or isinstance(self.crosses, list | tuple)
         yield "crosses", fine, "None or a list of tuples of column names"
-        yield "parents", isinstance(self.parents, Mapping | None), "a dict from column to parent column"
+        yield (
+            "parents",
+            isinstance(self.parents, Mapping | None),
+            "a dict from column to parent column",
+        )
         fine = self.smooth is None or _among(self.smooth, "auto") or _at_least(self.smooth, 0)
-        yield "smooth", fine or isinstance(self.smooth, Sigmoid), "'auto', a count of 0 or more, or a Sigmoid"
-        splits = hasattr(self.cv, "split") and not isinstance(self.cv, str)
-        fine = splits or _among(self.cv, *ROW_BY_ROW) or isinstance(self.holdout, Folds | Past | None)
+        yield (
+            "smooth",
+            fine or isinstance(self.smooth, Sigmoid),
+            "'auto', a count of 0 or more, or a Sigmoid",
+        )
+        splits = isinstance(self.cv, list) or (
+            hasattr(self.cv, "split") and not isinstance(self.cv, str)
+        )
+        fine = (
+            splits or _among(self.cv, *ROW_BY_ROW) or isinstance(self.holdout, Folds | Past | None)
+        )
         yield "cv", fine, "a number of folds, Folds, Past, a splitter, 'loo', 'ordered' or None"
         yield "noise", _at_least(self.noise, 0), "a number of 0 or more"
-        fine = _among(self.statistic, "mean", "std", "median") or (_at_least(self.statistic, 0) and self.statistic <= 1)
+        fine = _among(self.statistic, "mean", "std", "median") or (
+            _at_least(self.statistic, 0) and self.statistic <= 1
+        )
         yield "statistic", fine, "'mean', 'std', 'median' or a quantile from 0 to 1"
         kinds = ("auto", "continuous", "binary", "multiclass")
         yield "target_type", _among(self.target_type, *kinds), f"one of {quote(kinds)}"
@@ -93,19 +107,35 @@ class Settings:
         yield "positive", fine, "it only for a binary target"
         fine = self.target_type in ("auto", "binary") or "woe" not in self.feature_names
         yield "target_type", fine, "'binary' for weight of evidence"
-        fine = _among(self.order, "auto", "sorted", "frequency") or isinstance(self.order, Mapping | list | tuple)
+        fine = _among(self.order, "auto", "sorted", "frequency") or isinstance(
+            self.order, Mapping | list | tuple
+        )
         yield "order", fine, "'auto', 'sorted', 'frequency', a list of levels, or a dict of lists"
-        yield "max_levels", self.max_levels is None or _whole(self.max_levels, 2), "None, or 2 or more"
-        yield "drop", self.drop is None or _among(self.drop, "first", "if_binary"), "None, 'first' or 'if_binary'"
+        yield (
+            "max_levels",
+            self.max_levels is None or _whole(self.max_levels, 2),
+            "None, or 2 or more",
+        )
+        yield (
+            "drop",
+            self.drop is None or _among(self.drop, "first", "if_binary"),
+            "None, 'first' or 'if_binary'",
+        )
         yield "min_count", _whole(self.min_count, 1), "a whole number of 1 or more"
-        words = [ENCODERS[self.encoder][1], "error", *([] if self.encoder == "OneHotEncoder" else ["nan"])]
+        words = [
+            ENCODERS[self.encoder][1],
+            "error",
+            *([] if self.encoder == "OneHotEncoder" else ["nan"]),
+        ]
         fine = _among(self.unseen, "auto", *words) or ("nan" in words and _is_number(self.unseen))
         yield "unseen", fine, quote(words) + (" or a number" if "nan" in words else "")
         fine = self.dtype in ("float64", "float32", np.float64, np.float32, float)
         yield "dtype", fine, "'float64' or 'float32'"
         fine = self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)
         yield "n_jobs", fine, "a number of threads, or None for all cores"
-        fine = _whole(self.random_state, 0) or isinstance(self.random_state, np.random.RandomState | None)
+        fine = _whole(self.random_state, 0) or isinstance(
+            self.random_state, np.random.RandomState | None
+        )
         yield "random_state", fine, "a whole number of 0 or more, or None"
         for name in ("scorecard", "normalize", "sparse", "keep", "ignore_case", "trim"):
             yield name, isinstance(getattr(self, name), bool | np.bool_), "True or False"
@@ -140,7 +170,11 @@ class Settings:
     @property
     def holdout_columns(self) -> list[str]:
         names = (getattr(self.holdout, part, None) for part in ("by", "time", "known_at"))
-        return [name for name in names if name is not None] if isinstance(self.holdout, Folds | Past) else []
+        return (
+            [name for name in names if name is not None]
+            if isinstance(self.holdout, Folds | Past)
+            else []
+        )
 
     @property
     def smoothing(self) -> PseudoCount | Sigmoid | None:

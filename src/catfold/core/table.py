@@ -21,7 +21,9 @@ def level_table(model: Model, subject: Subject) -> pa.Table:
             values.take(to_arrow(order))
         for name, values in ledger.vocabulary.decode(key).items()
     }  # fmt: skip
-    columns["count"] = to_arrow(weight.astype(np.int64) if np.array_equal(counts.rows, counts.weight) else weight)
+    columns["count"] = to_arrow(
+        weight.astype(np.int64) if np.array_equal(counts.rows, counts.weight) else weight
+    )
     columns["frequency"] = to_arrow(weight / weight.sum())
     suffixes = [""]
     if ledger.target and key in ledger.tallies:
@@ -33,9 +35,11 @@ def level_table(model: Model, subject: Subject) -> pa.Table:
             mean = sums / np.where(labelled > 0, labelled, 1) + ledger.target.center
             columns[f"mean{suffix}"] = to_arrow(mean, labelled == 0)
     own = [output for output in model.outputs if output.subject == subject.name]
-    shown = [o for o in own if o.feature == "target"] or [o for o in own if o.feature == "woe"] or own[:1]
+    shown = (
+        [o for o in own if o.feature == "target"]
+        or [o for o in own if o.feature == "woe"]
+        or own[:1]
+    )
     for suffix, output in zip(suffixes, shown, strict=False):
         columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
     return pa.table(columns)
-
-

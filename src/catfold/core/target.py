@@ -1,4 +1,4 @@
-"""The target, as one 2-D float array: a row for a number, for the positive class, or for each class."""
+"""The target as one 2-D float array: a row for numbers, the positive class, or each class."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,7 +42,9 @@ class Target:
             isinstance(self.classes[0], str) != isinstance(other.classes[0], str)
         ):
             ours, theirs = (quote(t.classes) or "numbers" for t in (self, other))
-            raise CatfoldError(f"the target was {ours} before but is {theirs} now. Use one kind of label.")
+            raise CatfoldError(
+                f"the target was {ours} before but is {theirs} now. Use one kind of label."
+            )
         return _with_classes({*self.classes, *other.classes}, self.declared, target_type, positive)
 
 
@@ -104,7 +106,8 @@ def read_weights(column: Column) -> Floats:
     weight = to_numpy(column.cast(pa.float64(), safe=False), np.nan)
     if len(weight) and not (weight.min() >= 0 and weight.max() < np.inf):
         raise CatfoldError(
-            "sample_weight has negative, missing or infinite values. Give finite weights of 0 or more."
+            "sample_weight has negative, missing or infinite values. "
+            "Give finite weights of 0 or more."
         )
     return weight
 
@@ -121,7 +124,9 @@ def _read_numbers(y: Column) -> tuple[Target, Floats, Mask | None]:
         low, high = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
     if len(known) and max(-low, high) > 1e150:
         raise CatfoldError("the target holds an infinity, or a number over 1e150. Drop or cap it.")
-    zero_one = low >= 0 and high <= 1 and (raw.dtype.kind != "f" or bool((known == np.rint(known)).all()))
+    zero_one = (
+        low >= 0 and high <= 1 and (raw.dtype.kind != "f" or bool((known == np.rint(known)).all()))
+    )
     # A median, so that one wild label cannot cost the others their precision.
     sample = np.sort(known[:: max(1, len(known) // 101)]) if len(known) else np.zeros(1)
     lower, middle, upper = (float(sample[len(sample) * q // 4]) for q in (1, 2, 3))
@@ -135,7 +140,7 @@ def _read_numbers(y: Column) -> tuple[Target, Floats, Mask | None]:
 def _read_classes(y: Column, target_type: str, positive: Any) -> tuple[Target, Floats, Mask | None]:
     found, codes = distinct(y, "y", Spelling())
     if len(found) - found.null_count > MAX_CLASSES:
-        raise _too_many_classes(found[:5].to_pylist())
+        raise too_many_classes(found[:5].to_pylist())
     labels = [_label(value) for value in found.to_pylist()]
     if any(label in (np.inf, -np.inf) for label in labels):
         raise CatfoldError("the target holds an infinity. Drop those rows.")
@@ -152,7 +157,9 @@ def _read_classes(y: Column, target_type: str, positive: Any) -> tuple[Target, F
         "Group the rare classes.",
     )
     member = np.array([[label == name for label in labels] for name in target.reported], float)
-    missing = gather(np.array([label is None for label in labels]), codes) if found.null_count else None
+    missing = (
+        gather(np.array([label is None for label in labels]), codes) if found.null_count else None
+    )
     return target, member.take(codes, axis=1), missing
 
 
@@ -164,21 +171,24 @@ def _label(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def _too_many_classes(examples: list[Any]) -> CatfoldError:
+def too_many_classes(examples: list[Any]) -> CatfoldError:
     return CatfoldError(
         f"the target has over {MAX_CLASSES:,} classes, such as {quote(examples[:5])}. If these are "
         "amounts, make them numbers or set target_type='continuous'; else group the rare classes."
     )
 
 
-def _with_classes(found: set[Any], declared: tuple[Any, ...], target_type: str, positive: Any) -> Target:
+def _with_classes(
+    found: set[Any], declared: tuple[Any, ...], target_type: str, positive: Any
+) -> Target:
     place = {label: position for position, label in enumerate(declared)}
     classes = tuple(sorted(found, key=lambda label: (place.get(label, len(place)), label)))
     if len(classes) > MAX_CLASSES:
-        raise _too_many_classes(list(classes))
+        raise too_many_classes(list(classes))
     if len(classes) > 2 and (target_type == "binary" or positive is not None):
         raise CatfoldError(
-            f"a binary target is needed, but this one has {len(classes):,} classes: {quote(classes)}. "
+            f"a binary target is needed, but this one has {len(classes):,} classes: "
+            f"{quote(classes)}. "
             "Make it two, for example with y == 'the event'."
         )
     if len(classes) > 2 or target_type == "multiclass" or not classes:
@@ -188,5 +198,11 @@ def _with_classes(found: set[Any], declared: tuple[Any, ...], target_type: str, 
         return Target(classes, 1 if only_zeros else classes[-1], declared=declared)
     positive = _label(positive)
     if positive not in classes and len(classes) == 2:
-        raise CatfoldError(f"positive={positive!r} is not a class of the target. Use one of {quote(classes)}.")
-    return Target(classes, classes[classes.index(positive)] if positive in classes else positive, declared=declared)
+        raise CatfoldError(
+            f"positive={positive!r} is not a class of the target. Use one of {quote(classes)}."
+        )
+    return Target(
+        classes,
+        classes[classes.index(positive)] if positive in classes else positive,
+        declared=declared,
+    )

@@ -20,7 +20,13 @@ def is_a(value: Any, module: str, name: str) -> bool:
 def role_of(kind: pa.DataType) -> Role:
     if is_text(kind) or pa.types.is_dictionary(kind) or pa.types.is_null(kind):
         return "text"
-    return "integer" if pa.types.is_integer(kind) else "float" if pa.types.is_floating(kind) else "other"
+    return (
+        "integer"
+        if pa.types.is_integer(kind)
+        else "float"
+        if pa.types.is_floating(kind)
+        else "other"
+    )
 
 
 def from_numpy(values: Numbers, name: str) -> Column:
@@ -28,7 +34,9 @@ def from_numpy(values: Numbers, name: str) -> Column:
     if kind in "iufb" and values.dtype.isnative and values.itemsize <= 8:
         return to_arrow(values)
     if kind == "c":
-        raise CatfoldError(f"Complex data not supported, but column {name!r} holds it. Turn it into text.")
+        raise CatfoldError(
+            f"Complex data not supported, but column {name!r} holds it. Turn it into text."
+        )
     if kind in "UO":
         return _from_objects(values, name)
     return pa.array(values) if kind in "SMm" else _from_objects(values.astype(object), name)
@@ -42,13 +50,17 @@ def _from_objects(values: Numbers, name: str) -> Column:
     except (pa.ArrowException, OverflowError):
         column = None
     except UnicodeError as error:
-        raise CatfoldError(f"column {name!r} holds text that is not Unicode ({error}). Decode it again.") from None
+        raise CatfoldError(
+            f"column {name!r} holds text that is not Unicode ({error}). Decode it again."
+        ) from None
     cells = [plain(value) for value in values]
     kinds = set(map(type, cells)) - {type(None)}
     for kind in kinds & {list, dict, set, tuple, np.ndarray}:
         raise not_a_level(name, kind.__name__)
     # Arrow would read a number among dates as a date, so only like values keep their type.
-    if column is not None and (len(kinds) == 1 or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)):
+    if column is not None and (
+        len(kinds) == 1 or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    ):
         return column
     try:
         if all(issubclass(kind, int | float) for kind in kinds):
@@ -71,7 +83,9 @@ def from_pandas(series: Any, name: str) -> Column:
         entries = from_pandas(categories, name)
         entries = entries.combine_chunks() if isinstance(entries, pa.ChunkedArray) else entries
         indices = to_arrow(array.codes, array.codes < 0)
-        return pa.DictionaryArray.from_arrays(indices, entries, ordered=bool(array.ordered), safe=False)
+        return pa.DictionaryArray.from_arrays(
+            indices, entries, ordered=bool(array.ordered), safe=False
+        )
     return from_numpy(np.asarray(array), name) if series.dtype.kind != "M" else pa.array(series)
 
 

@@ -34,7 +34,9 @@ class Frame(Mapping[str, Column], ABC):
         self.place = {name: place for place, name in enumerate(self.names)}
         if len(self.place) < len(self.names):
             repeated = [name for name, count in Counter(self.names).items() if count > 1]
-            raise CatfoldError(f"the table has more than one column named {quote(repeated)}. Rename them.")
+            raise CatfoldError(
+                f"the table has more than one column named {quote(repeated)}. Rename them."
+            )
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._converted:
@@ -97,7 +99,9 @@ class PolarsFrame(Frame):
         polars = sys.modules["polars"]
         return polars.DataFrame(
             [
-                self.native.to_series(self.place[name]).alias(name) if values is None else polars.Series(name, values)
+                self.native.to_series(self.place[name]).alias(name)
+                if values is None
+                else polars.Series(name, values)
                 for name, values in result
             ]
         )
@@ -128,14 +132,19 @@ class NumpyFrame(Frame):
                 "Reshape your data: X.reshape(-1, 1) makes one column."
             )
         if not native.shape[1]:
-            raise CatfoldError(f"X has 0 feature(s) (shape={native.shape}) while a minimum of 1 is required.")
+            raise CatfoldError(
+                f"X has 0 feature(s) (shape={native.shape}) while a minimum of 1 is required."
+            )
         super().__init__(native, [f"x{place}" for place in range(native.shape[1])], len(native))
 
     def _convert(self, name: str) -> Column:
         return from_numpy(self.native[:, self.place[name]], name)
 
     def assemble(self, result: Result) -> Any:
-        columns = [self.native[:, self.place[name]] if values is None else values for name, values in result]
+        columns = [
+            self.native[:, self.place[name]] if values is None else values
+            for name, values in result
+        ]
         kinds = {column.dtype for column in columns} or {np.dtype(np.uint8)}
         dtype = np.result_type(*kinds) if all(kind.kind in "iufb" for kind in kinds) else object
         matrix = np.empty((self.rows, len(columns)), dtype, order="F")
@@ -165,7 +174,9 @@ def as_frame(table: Any) -> Frame:
     if hasattr(table, "__array__"):
         return NumpyFrame(np.asarray(table))
     what = "sparse input" if hasattr(table, "toarray") else type(table).__name__
-    raise CatfoldTypeError(f"X cannot be {what}. Give a pandas, Polars or PyArrow table, or a dense array.")
+    raise CatfoldTypeError(
+        f"X cannot be {what}. Give a pandas, Polars or PyArrow table, or a dense array."
+    )
 
 
 def table_for(table: pa.Table, library: str | None) -> Any:

@@ -25,13 +25,19 @@ def dense_block(places: Codes, width: int) -> Numbers:
     """(width, rows), one byte a cell. A place of -1 lands in a spare last row."""
     block = np.zeros((width + 1, len(places)), np.uint8)
     if width < 16:
-        np.equal(np.arange(width, dtype=np.int8)[:, None], places.astype(np.int8), out=block[:-1].view(np.bool_))
+        np.equal(
+            np.arange(width, dtype=np.int8)[:, None],
+            places.astype(np.int8),
+            out=block[:-1].view(np.bool_),
+        )
     else:
         block[places, np.arange(len(places))] = 1
     return block[:-1]
 
 
-def sparse_matrix(layout: Sequence[str | Output], frame: Frame, values: Mapping[str, Numbers]) -> Any:
+def sparse_matrix(
+    layout: Sequence[str | Output], frame: Frame, values: Mapping[str, Numbers]
+) -> Any:
     """A CSR matrix, built from the one entry that each row has for each item of the layout."""
     from scipy.sparse import csr_matrix
 
@@ -61,6 +67,7 @@ def _numbers(frame: Frame, name: str) -> Numbers:
     column = frame[name]
     if not (is_number(column.type) or pa.types.is_boolean(column.type)):
         raise CatfoldError(
-            f"column {name!r} is not numeric, so it cannot pass into a sparse matrix. Encode it or drop it."
+            f"column {name!r} is not numeric, so it cannot pass into a sparse matrix. "
+            "Encode it or drop it."
         )
     return to_numpy(column.cast(pa.float64(), safe=False), np.nan)

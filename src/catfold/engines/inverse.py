@@ -18,7 +18,10 @@ def inverse_transform(model: Model, encoded: Any, library: str | None) -> Any:
     names = model.names(model.plan.inputs)
     frame = None if hasattr(encoded, "tocsc") else as_frame(encoded)
     if (frame is None or frame.positional) and np.shape(encoded)[1] != len(names):
-        raise CatfoldError(f"X has {np.shape(encoded)[1]} columns, but the encoder gives {len(names)}. Pass its output.")
+        raise CatfoldError(
+            f"X has {np.shape(encoded)[1]} columns, but the encoder gives {len(names)}. "
+            "Pass its output."
+        )
     if frame is None:
         matrix, place = encoded.tocsc(), {name: position for position, name in enumerate(names)}
     elif frame.positional:
@@ -36,7 +39,14 @@ def inverse_transform(model: Model, encoded: Any, library: str | None) -> Any:
             found = np.asarray((block != 0) @ np.arange(1, len(item.names) + 1)) - 1
         else:
             found = _places(item, frame)
-        columns = {**columns, **{name: levels for name, levels in _levels(model, item, found).items() if name not in columns}}
+        columns = {
+            **columns,
+            **{
+                name: levels
+                for name, levels in _levels(model, item, found).items()
+                if name not in columns
+            },
+        }
     table = pa.table({name: columns[name] for name in model.plan.inputs if name in columns})
     library = library if frame is None else frame.library
     if library == "numpy":
@@ -61,6 +71,11 @@ def _places(output: Output, frame: Frame) -> Codes:
 def _levels(model: Model, output: Output, found: Codes) -> dict[str, pa.Array]:
     subject = model.plan.subject(output.subject)
     places = Places.of(model.settings, model.ledger, subject, output.feature)
-    codes = places.codes(found + (0 if output.indicators is None else places.dropped(model.settings.drop)))
+    codes = places.codes(
+        found + (0 if output.indicators is None else places.dropped(model.settings.drop))
+    )
     taken = to_arrow(codes, codes < 0)
-    return {name: values.take(taken) for name, values in model.ledger.vocabulary.decode(subject.key).items()}
+    return {
+        name: values.take(taken)
+        for name, values in model.ledger.vocabulary.decode(subject.key).items()
+    }

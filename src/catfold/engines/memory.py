@@ -20,18 +20,22 @@ from catfold.engines.indicators import dense_block, require_room, sparse_matrix
 from catfold.errors import CatfoldError, require_columns
 
 
-def fit(settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool) -> tuple[Model, Any]:
+def fit(
+    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool
+) -> tuple[Model, Any]:
     """The model and, if `training`, the encoded table."""
     frame = as_frame(X)
     with threads.limit(settings.n_jobs):
-        model, values = fitting.fit(settings, *plan_and_rows(settings, frame, y, weight, groups), training)
+        model, values = fitting.fit(
+            settings, *plan_and_rows(settings, frame, y, weight, groups), training
+        )
         return model, assemble(model, frame, values) if training else None
 
 
 def transform(model: Model, X: Any) -> Any:
     frame = aligned(model, X)
     with threads.limit(model.settings.n_jobs):
-        return assemble(model, frame, model.values(frame, frame.rows))
+        return assemble(model, frame, model.values(model.codes(frame, frame.rows), frame.rows))
 
 
 def aligned(model: Model, X: Any) -> Frame:
@@ -51,7 +55,9 @@ def aligned(model: Model, X: Any) -> Frame:
     return frame
 
 
-def plan_and_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> tuple[Plan, Rows]:
+def plan_and_rows(
+    settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any
+) -> tuple[Plan, Rows]:
     def has_fractions(name: str) -> bool:
         return bool(np.any(np.modf(to_numpy(frame[name]))[0] % 1 > 0))
 
@@ -76,12 +82,16 @@ def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups:
         )
     if isinstance(settings.holdout, Folds) and settings.holdout.by is not None:
         if groups is not None:
-            raise CatfoldError(f"groups are given twice: by column {settings.holdout.by!r} and by `groups`. Use one.")
+            raise CatfoldError(
+                f"groups are given twice: by column {settings.holdout.by!r} and by `groups`. "
+                "Use one."
+            )
         groups = settings.holdout.by
     labels = _vector(frame, y, "y") if settings.needs_target else None
-    if frame.library == "pandas" and pa.types.is_dictionary(getattr(labels, "type", pa.null())):
+    library = frame.library if isinstance(y, str | int) else type(y).__module__.partition(".")[0]
+    if library == "pandas" and isinstance(labels, pa.DictionaryArray):
         # The categories of a pandas target are declared, whether or not it is ordered.
-        labels = pa.DictionaryArray.from_arrays(labels.indices, labels.dictionary, ordered=True) if isinstance(labels, pa.DictionaryArray) else labels
+        labels = pa.DictionaryArray.from_arrays(labels.indices, labels.dictionary, ordered=True)
     return Rows(
         frame,
         frame.rows,
@@ -89,6 +99,7 @@ def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups:
         None if weight is None else read_weights(_vector(frame, weight, "sample_weight")),
         None if groups is None or settings.holdout is None else _vector(frame, groups, "groups"),
         settings.spelling,
+        frame,
     )
 
 
@@ -104,29 +115,40 @@ def _vector(frame: Frame, argument: Any, what: str) -> Column:
         return frame[name]
     column = from_vector(argument, what)
     if len(column) != frame.rows:
-        raise CatfoldError(f"{what} has length {len(column):,}, but X has {frame.rows:,} rows. Give one value a row.")
-    if frame.library == "pandas" and (is_a(argument, "pandas", "Series") or is_a(argument, "pandas", "DataFrame")):
+        raise CatfoldError(
+            f"{what} has length {len(column):,}, but X has {frame.rows:,} rows. "
+            "Give one value a row."
+        )
+    if frame.library == "pandas" and (
+        is_a(argument, "pandas", "Series") or is_a(argument, "pandas", "DataFrame")
+    ):
         ours, theirs = frame.native.index, argument.index
         if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
             raise CatfoldError(
                 f"the index of {what} has the labels of X's index in another order. "
-                f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() to match by position."
+                f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() to match by "
+                "position."
             )
     return column
 
 
 def assemble(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
     """The result: outputs and untouched columns, in a table of the input's kind."""
-    layout = model.layout(frame.names)
     if model.settings.sparse:
-        return sparse_matrix(layout, frame, values)
+        return sparse_matrix(model.layout(frame.names), frame, values)
+    return assemble_table(model, frame, values)
+
+
+def assemble_table(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
     require_room(model.outputs, frame.rows)
     result: list[tuple[str, Numbers | None]] = []
-    for item in layout:
+    for item in model.layout(frame.names):
         if isinstance(item, str):
             result.append((item, None))
         elif item.indicators is None:
             result.append((item.name, values[item.name]))
         else:
-            result += zip(item.indicators, dense_block(values[item.name], len(item.indicators)), strict=True)
+            result += zip(
+                item.indicators, dense_block(values[item.name], len(item.indicators)), strict=True
+            )
     return frame.assemble(result)

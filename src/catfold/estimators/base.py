@@ -28,7 +28,9 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self._adopt(encoding.fit(self._settings(), X, y, sample_weight, groups, training=False)[0])
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Any:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Any:
         """Fit, and encode each row from only the labels that `cv` lets it see."""
         fitted, result = encoding.fit(self._settings(), X, y, sample_weight, groups, training=True)
         self._adopt(fitted)
@@ -59,9 +61,14 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         if input_features is not None:
             given = tuple(map(str, input_features))
             if hasattr(self, "feature_names_in_") and given != inputs:
-                raise CatfoldError("input_features is not equal to feature_names_in_. Leave it out.")
+                raise CatfoldError(
+                    "input_features is not equal to feature_names_in_. Leave it out."
+                )
             if len(given) != len(inputs):
-                raise CatfoldError(f"input_features should have length equal to the {len(inputs)} columns of the fit.")
+                raise CatfoldError(
+                    f"input_features should have length equal to the {len(inputs)} columns of the "
+                    "fit."
+                )
             if model.plan.positional:
                 names = _renamed(names, dict(zip(inputs, given, strict=True)))
         return np.array(names, object)
@@ -69,11 +76,14 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     @property
     def _fitted(self) -> Encoding:
         if not hasattr(self, "encoding_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first.")
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first."
+            )
         return self.encoding_
 
     def _settings(self) -> Settings:
-        name, parameters = _signature(type(self))
+        kind: Any = type(self)
+        name, parameters = _signature(kind)
         return Settings(name, **{parameter: getattr(self, parameter) for parameter in parameters})
 
     def _adopt(self, fitted: Encoding) -> None:
@@ -88,7 +98,9 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             self.feature_names_in_ = np.array(plan.inputs, object)
         if target is not None:
             self.target_type_ = target.kind
-            self.classes_ = np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
+            self.classes_ = (
+                np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
+            )
             self.positive_ = 1 if target.zero_one else target.positive
 
     def __sklearn_tags__(self) -> Any:
@@ -102,7 +114,11 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 @cache
 def _signature(kind: Any) -> tuple[str, list[str]]:
     """The catfold encoder that a class is or extends, and that encoder's parameters."""
-    own = next(base for base in kind.__mro__ if base.__name__ in ENCODERS and base.__module__.startswith("catfold."))
+    own = next(
+        base
+        for base in kind.__mro__
+        if base.__name__ in ENCODERS and base.__module__.startswith("catfold.")
+    )
     return own.__name__, own._get_param_names()
 
 

@@ -13,13 +13,18 @@ from catfold.errors import CatfoldError
 
 
 def as_configured(encoder: Any, result: Any, X: Any) -> Any:
-    wanted = getattr(encoder, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
+    wanted = (
+        getattr(encoder, "_sklearn_output_config", {}).get("transform")
+        or get_config()["transform_output"]
+    )
     if wanted == "default" or is_a(result, wanted, "DataFrame"):
         return result
     if wanted not in ("pandas", "polars"):
         raise CatfoldError(f"set_output got {wanted!r}. Give 'default', 'pandas' or 'polars'.")
     if hasattr(result, "toarray"):
-        raise CatfoldError(f"{wanted.capitalize()} output does not support sparse data. Set sparse=False.")
+        raise CatfoldError(
+            f"{wanted.capitalize()} output does not support sparse data. Set sparse=False."
+        )
     import_module(wanted)
     frame = as_frame(result)
     if isinstance(result, np.ndarray):

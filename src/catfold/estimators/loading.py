@@ -16,7 +16,9 @@ def load(path: str | os.PathLike[str]) -> Encoder:
     fitted = Encoding.load(path)
     settings = fitted.model.settings
     kind = getattr(catfold, settings.encoder)
-    encoder: Encoder = kind(**{name: _revived(getattr(settings, name)) for name in kind._get_param_names()})
+    encoder: Encoder = kind(
+        **{name: _revived(getattr(settings, name)) for name in kind._get_param_names()}
+    )
     encoder._adopt(fitted)
     return encoder
 

@@ -9,7 +9,8 @@ from catfold.estimators.base import Encoder
 class WoEEncoder(Encoder):
     """Replace each level with its smoothed log-odds of the event, minus the overall log-odds.
 
-    After a fit, `information_value_` maps each column to its information value on the training rows.
+    After a fit, `information_value_` maps each column to its information value on the training
+    rows.
 
     Args:
         scorecard: Reverse the sign, so that a positive value means fewer events.

@@ -37,12 +37,23 @@ def to_json(value: Any) -> Any:
         return tagged("float", str(value))
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, np.dtype) or value in (float, np.float32, np.float64) if isinstance(value, type | np.dtype) else False:
+    if (
+        isinstance(value, np.dtype) or value in (float, np.float32, np.float64)
+        if isinstance(value, type | np.dtype)
+        else False
+    ):
         return np.dtype(value).name
     if isinstance(value, np.random.RandomState):
         return None
     if isinstance(value, Decimal | date):
-        return tagged("decimal" if isinstance(value, Decimal) else "datetime" if isinstance(value, datetime) else "date", str(value))
+        return tagged(
+            "decimal"
+            if isinstance(value, Decimal)
+            else "datetime"
+            if isinstance(value, datetime)
+            else "date",
+            str(value),
+        )
     if isinstance(value, timedelta):
         return tagged("microseconds", value // timedelta(microseconds=1))
     if isinstance(value, tuple):
@@ -55,7 +66,9 @@ def to_json(value: Any) -> Any:
         return to_json(_splitter_record(value))
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return [to_json(item) for item in value]
-    raise CatfoldError(f"the parameter value {value!r} cannot be saved. Use text, a number or a date.")
+    raise CatfoldError(
+        f"the parameter value {value!r} cannot be saved. Use text, a number or a date."
+    )
 
 
 def record_to_json(record: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.core.arrays import Floats, Key, Numbers, to_arrow, to_numpy, whole
+from catfold.core.holdout.folds import SavedSplitter
 from catfold.core.ledger import Ledger
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.vocabulary import Vocabulary, with_parts
@@ -77,7 +78,10 @@ class _Writer:
         if id(values) not in self.stored:
             name = f"{len(self.stored)}.arrow"
             array = values if isinstance(values, pa.Array) else to_arrow(values.ravel())
-            batch, sink = pa.RecordBatch.from_arrays([array], names=["values"]), pa.BufferOutputStream()
+            batch, sink = (
+                pa.RecordBatch.from_arrays([array], names=["values"]),
+                pa.BufferOutputStream(),
+            )
             with pa.ipc.new_file(sink, batch.schema) as writer:
                 writer.write_batch(batch)
             self.archive.writestr(zipfile.ZipInfo(name), memoryview(sink.getvalue()))
@@ -105,7 +109,9 @@ class _Reader:
 
 def _describe(model: Model, store: _Writer) -> dict[str, Any]:
     ledger, plan = model.ledger, model.plan
-    keys = []
+    settings, keys = model.settings, []
+    if isinstance(settings.cv, list):
+        settings = replace(settings, cv=SavedSplitter("list of splits"))
     for key, levels in ledger.vocabulary.levels.items():
         entry: dict[str, Any] = {"columns": key, "levels": store(levels.values)}
         for part, sums in (("counts", ledger.counts.get(key)), ("tally", ledger.tallies.get(key))):
@@ -114,7 +120,7 @@ def _describe(model: Model, store: _Writer) -> dict[str, Any]:
     return {
         "format": "catfold",
         "version": FORMAT_VERSION,
-        "settings": record_to_json(model.settings),
+        "settings": record_to_json(settings),
         "plan": record_to_json(replace(plan, subjects=())),
         "subjects": [record_to_json(subject) for subject in plan.subjects],
         "target": ledger.target and record_to_json(ledger.target),
@@ -145,14 +151,18 @@ def _rebuild(header: dict[str, Any], read: _Reader) -> Model:
         levels[key] = Levels(" x ".join(key), read.arrow(entry["levels"]), settings.spelling)
         size = len(levels[key])
         if entry["counts"]:
-            counts[key] = Counts(**{name: read.floats(at, size) for name, at in entry["counts"].items()})
+            counts[key] = Counts(
+                **{name: read.floats(at, size) for name, at in entry["counts"].items()}
+            )
         if entry["tally"]:
             tallies[key] = _tally(entry["tally"], read, len(target.reported), size)
     vocabulary = Vocabulary({key: levels[key] for key in with_parts(plan.keys)}, settings.spelling)
     for key in filter(lambda key: len(key) > 1, vocabulary.levels):
         for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
             _expect(bool(np.all((half >= 0) & (half < vocabulary.size(part)))))
-    orders = {name: read.codes(at, vocabulary.size((name,))) for name, at in header["orders"].items()}
+    orders = {
+        name: read.codes(at, vocabulary.size((name,))) for name, at in header["orders"].items()
+    }
     outputs = []
     for entry in header["outputs"]:
         keys = [tuple(lookup["key"]) for lookup in entry["lookups"]]
@@ -164,14 +174,28 @@ def _rebuild(header: dict[str, Any], read: _Reader) -> Model:
         parts = {part: entry[part] for part in _OUTPUT_PARTS}
         if entry["indicators"] is not None:
             parts["indicators"] = tuple(entry["indicators"])
-            _expect(bool(np.all((lookups[0].values >= -1) & (lookups[0].values < len(entry["indicators"])))))
+            _expect(
+                bool(
+                    np.all(
+                        (lookups[0].values >= -1) & (lookups[0].values < len(entry["indicators"]))
+                    )
+                )
+            )
         outputs.append(Output(lookups=lookups, **parts))
-    return Model(settings, plan, Ledger(vocabulary, counts, tallies, target, orders), tuple(outputs))
+    return Model(
+        settings, plan, Ledger(vocabulary, counts, tallies, target, orders), tuple(outputs)
+    )
 
 
 def _tally(entry: dict[str, str | None], read: _Reader, outputs: int, size: int) -> Tally:
-    shapes = {"sums": (outputs, 1, size), "level_squares": (outputs, 1, size), "squares": (outputs, 1)}
-    return Tally(**{name: read.floats(at, *shapes.get(name, (1, size))) for name, at in entry.items() if at})
+    shapes = {
+        "sums": (outputs, 1, size),
+        "level_squares": (outputs, 1, size),
+        "squares": (outputs, 1),
+    }
+    return Tally(
+        **{name: read.floats(at, *shapes.get(name, (1, size))) for name, at in entry.items() if at}
+    )
 
 
 def _expect(condition: bool) -> None:

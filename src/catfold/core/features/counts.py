@@ -15,7 +15,9 @@ def count_output(settings: Settings, ledger: Ledger, subject: Subject, feature: 
     pool = Pool.of(ledger, subject.key, settings.min_count, nested=len(subject.chain) > 1)
     counts, training = pool.add_up(ledger.counts[subject.key]), None
     if feature == "frequency":
-        values = pool.for_levels(counts.weight / counts.weight.sum() if settings.normalize else counts.weight)
+        values = pool.for_levels(
+            counts.weight / counts.weight.sum() if settings.normalize else counts.weight
+        )
         unseen = values.min(where=values > 0, initial=np.inf)
     else:
         # A row counts itself. A new row does so too, or it would look rarer than in training.
@@ -24,4 +26,10 @@ def count_output(settings: Settings, ledger: Ledger, subject: Subject, feature: 
     table = np.append(values, 0.0)
     table[table == 0] = unseen if settings.unseen_value is None else settings.unseen_value
     lookup = Lookup(subject.key, table, training)
-    return Output(output_name(settings, subject, feature), feature, subject.name, (lookup,), float_type(settings))
+    return Output(
+        output_name(settings, subject, feature),
+        feature,
+        subject.name,
+        (lookup,),
+        float_type(settings),
+    )

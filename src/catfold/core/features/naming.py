@@ -9,7 +9,9 @@ from catfold.core.settings import Settings
 
 
 def output_name(settings: Settings, subject: Subject, feature: str, label: Any = None) -> str:
-    """A lone output takes its column's place and name. `label` is a class of a multiclass target."""
+    """A lone output takes its column's place and name. `label` is a class of a multiclass
+    target.
+    """
     if label is not None:
         return f"{subject.name}_{feature}_{label}"
     if settings.keep or subject.is_cross or settings.encoder == "TableEncoder":

@@ -31,7 +31,11 @@ class Places:
     @classmethod
     def of(cls, settings: Settings, ledger: Ledger, subject: Subject, feature: str) -> "Places":
         key, rows = subject.key, ledger.counts[subject.key].rows
-        order = by_frequency(ledger, key) if settings.order == "frequency" else by_value(ledger.vocabulary, key)
+        order = (
+            by_frequency(ledger, key)
+            if settings.order == "frequency"
+            else by_value(ledger.vocabulary, key)
+        )
         order = order[rows[order] > 0]
         declared = ledger.orders.get(key[0]) if len(key) == 1 else None
         if declared is not None:
@@ -39,7 +43,9 @@ class Places:
             if not isinstance(settings.order, str):
                 _require_listed(settings, ledger, subject, others)
             # An ordinal code keeps its declared place, whether or not training had the level.
-            order = np.concatenate([declared if feature == "ordinal" else declared[rows[declared] > 0], others])
+            order = np.concatenate(
+                [declared if feature == "ordinal" else declared[rows[declared] > 0], others]
+            )
         rare = Pool.of(ledger, key, settings.min_count, settings.max_levels).rare
         if rare is None:
             return cls(order, order[:0], len(rows))
@@ -53,7 +59,10 @@ class Places:
 
     def lookup(self, subject: Subject, unseen: float, first: int = 0) -> Lookup:
         table = np.full(self.levels + 1, unseen)
-        table[self.order], table[self.pooled] = np.arange(len(self.order)) - first, len(self.order) - first
+        table[self.order], table[self.pooled] = (
+            np.arange(len(self.order)) - first,
+            len(self.order) - first,
+        )
         return Lookup(subject.key, table)
 
     def codes(self, places: Codes) -> Codes:
@@ -66,20 +75,26 @@ def ordinal_output(settings: Settings, ledger: Ledger, subject: Subject) -> Outp
     unseen = -1.0 if settings.unseen_value is None else settings.unseen_value
     dtype = "int32" if unseen.is_integer() and abs(unseen) < 2**31 else float_type(settings)
     lookup = Places.of(settings, ledger, subject, "ordinal").lookup(subject, unseen)
-    return Output(output_name(settings, subject, "ordinal"), "ordinal", subject.name, (lookup,), dtype)
+    return Output(
+        output_name(settings, subject, "ordinal"), "ordinal", subject.name, (lookup,), dtype
+    )
 
 
 def onehot_output(settings: Settings, ledger: Ledger, subject: Subject) -> Output:
     places = Places.of(settings, ledger, subject, "onehot")
     if len(places) > MAX_OUTPUT_COLUMNS and not settings.sparse:
         raise CatfoldError(
-            f"column {subject.name!r} would give {len(places):,} indicator columns, over the limit of "
-            f"{MAX_OUTPUT_COLUMNS:,}. Set max_levels, min_count or sparse=True, or use target encoding."
+            f"column {subject.name!r} would give {len(places):,} indicator columns, over the limit "
+            "of "
+            f"{MAX_OUTPUT_COLUMNS:,}. "
+            "Set max_levels, min_count or sparse=True, or use target encoding."
         )
     first = places.dropped(settings.drop)
     names = _indicator_names(ledger, subject, places)[first:]
     lookups = (places.lookup(subject, -1.0, first),)
-    return Output(f"{subject.name}_onehot", "onehot", subject.name, lookups, "int32", indicators=names)
+    return Output(
+        f"{subject.name}_onehot", "onehot", subject.name, lookups, "int32", indicators=names
+    )
 
 
 def _indicator_names(ledger: Ledger, subject: Subject, places: Places) -> tuple[str, ...]:

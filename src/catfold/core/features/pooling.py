@@ -19,7 +19,14 @@ class Pool:
     rare: Mask | None = None
 
     @classmethod
-    def of(cls, ledger: Ledger, key: Key, min_count: int, max_levels: int | None = None, nested: bool = False) -> "Pool":
+    def of(
+        cls,
+        ledger: Ledger,
+        key: Key,
+        min_count: int,
+        max_levels: int | None = None,
+        nested: bool = False,
+    ) -> "Pool":
         rows = ledger.counts[key].rows
         if min_count == 1 and max_levels is None:
             return cls(len(rows))
@@ -30,7 +37,9 @@ class Pool:
         if not rare.any():
             return cls(len(rows))
         slots = np.cumsum(~rare) - 1
-        parents = ledger.vocabulary.halves(key)[0][rare] if nested else np.zeros(rare.sum(), np.intp)
+        parents = (
+            ledger.vocabulary.halves(key)[0][rare] if nested else np.zeros(rare.sum(), np.intp)
+        )
         slots[rare] = np.count_nonzero(~rare) + np.unique(parents, return_inverse=True)[1]
         return cls(int(slots.max()) + 1, slots, rare)
 
@@ -58,7 +67,10 @@ def by_value(vocabulary: Vocabulary, key: Key) -> Codes:
         if vocabulary.levels[key].kind is None:
             return np.arange(vocabulary.size(key))
         return to_numpy(pc.sort_indices(vocabulary.levels[key].values)).astype(np.intp)
-    ranks = [np.argsort(by_value(vocabulary, (name,)))[codes] for name, codes in vocabulary.members(key).items()]
+    ranks = [
+        np.argsort(by_value(vocabulary, (name,)))[codes]
+        for name, codes in vocabulary.members(key).items()
+    ]
     return np.lexsort(ranks[::-1])
 
 

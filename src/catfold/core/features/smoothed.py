@@ -50,7 +50,9 @@ class Smoothed:
         feature: str,
         quantiles: tuple[SortedLabels, Mapping[Key, Codes]] | None = None,
     ) -> "Smoothed":
-        """Smooth the ledger's tallies: in a view for each fold, if it has folds, then in all rows."""
+        """Smooth the ledger's tallies: in a view for each fold, if it has folds, then in
+        all rows.
+        """
         statistic = _statistic(settings, ledger.target or Target(), feature)
         links: list[Link] = []
         above = None
@@ -67,14 +69,20 @@ class Smoothed:
             else:
                 labels, codes = quantiles
                 evidence, sides = labels.evidence(pool.slot_of(codes[key]), pool.size)
-                rule = statistic.learn(settings.smoothing, sides, statistic.evidence(sides), None)[0]
+                rule = statistic.learn(settings.smoothing, sides, statistic.evidence(sides), None)[
+                    0
+                ]
                 prior = labels.overall[None, :, None]
             if parent is None:
                 parent = top = prior
                 overall = tally.overall()
             value = evidence.smoothed(rule, parent)
             above = pool.for_levels(value) if key != subject.key else None
-            links.append(Link(key, pool, rule, pool.for_levels(statistic.finish(value, evidence.weight, top))))
+            links.append(
+                Link(
+                    key, pool, rule, pool.for_levels(statistic.finish(value, evidence.weight, top))
+                )
+            )
         return cls(feature, statistic, links, overall, statistic.finish(top, overall.weight, top))
 
     def outputs(self, settings: Settings, ledger: Ledger, subject: Subject) -> list[Output]:
@@ -85,20 +93,42 @@ class Smoothed:
             noise = settings.noise * target_deviation(self.overall)[..., 0]
         outputs = []
         for row, label in enumerate(target.reported):
-            unseen = self.prior[row, -1, 0] if settings.unseen_value is None else settings.unseen_value
+            unseen = (
+                self.prior[row, -1, 0] if settings.unseen_value is None else settings.unseen_value
+            )
             lookups = []
             for link in reversed(self.links):
                 values = link.values[row]
                 table = np.append(values[-1], unseen if link is self.links[0] else np.nan)
                 table[:-1][ledger.counts[link.key].rows == 0] = table[-1]
                 lookups.append(Lookup(link.key, table, values[:-1] if len(values) > 1 else values))
-            name = output_name(settings, subject, self.feature, label if target.kind == "multiclass" else None)
+            name = output_name(
+                settings, subject, self.feature, label if target.kind == "multiclass" else None
+            )
             deviation = None if noise is None else noise[row]
-            outputs.append(Output(name, self.feature, subject.name, tuple(lookups), float_type(settings), noise=deviation))
+            outputs.append(
+                Output(
+                    name,
+                    self.feature,
+                    subject.name,
+                    tuple(lookups),
+                    float_type(settings),
+                    noise=deviation,
+                )
+            )
         return outputs
 
-    def row_by_row(self, overall: Tally, visible: Sequence[Tally], rules: Sequence[Rule], start: Any, xp: Any = np) -> Any:
-        """Values from the tallies that each row sees: of all levels, and of its own in each link."""
+    def row_by_row(
+        self,
+        overall: Tally,
+        visible: Sequence[Tally],
+        rules: Sequence[Rule],
+        start: Any,
+        xp: Any = np,
+    ) -> Any:
+        """Values from the tallies that each row sees: of all levels, and of its own in each
+        link.
+        """
         seen = self.statistic.evidence(overall, xp)
         value = prior = xp.where(seen.weight > 0, seen.estimate, start)
         for tally, rule in zip(visible, rules, strict=True):

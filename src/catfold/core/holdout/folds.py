@@ -25,7 +25,9 @@ HEX_DIGITS = 15
 
 @dataclass(frozen=True)
 class Folds:
-    """Encode each row from the other folds. Rows with the same value in column `by` share a fold."""
+    """Encode each row from the other folds. Rows with the same value in column `by` share a
+    fold.
+    """
 
     n: int = 10
     by: str | None = None
@@ -76,7 +78,9 @@ def folds_of_rows(start: int, rows: int, folds: int, seed: int) -> Codes:
 
 
 def folds_of_groups(groups: pa.Array, sizes: Floats, folds: int, seed: int) -> Codes:
-    """The fold of each distinct group. Few groups are dealt, largest first, to the lightest fold."""
+    """The fold of each distinct group. Few groups are dealt, largest first, to the lightest
+    fold.
+    """
     ids = group_ids(groups)
     if len(groups) > FEW_GROUPS * folds:
         hashed: Codes = fold_of_id(ids, folds, seed).astype(np.int16)
@@ -91,14 +95,16 @@ def folds_of_groups(groups: pa.Array, sizes: Floats, folds: int, seed: int) -> C
 def group_ids(groups: pa.Array) -> Codes:
     """A whole number for each group: its own if it is one, else the start of its text's MD5.
 
-    Text that spells a whole number counts as that number, so a CSV file gives a typed table's folds.
-    The missing group is 0.
+    Text that spells a whole number counts as that number, so a CSV file gives a typed table's
+    folds. The missing group is 0.
     """
     if groups.type == pa.int64():
         numbers: Codes = to_numpy(groups)
         if np.abs(numbers.astype(float)).max(initial=0) < 9e17:
             return numbers
-    texts = groups.to_pylist() if groups.type == pa.large_string() else map(_text, groups.to_pylist())
+    texts = (
+        groups.to_pylist() if groups.type == pa.large_string() else map(_text, groups.to_pylist())
+    )
     is_whole, md5 = re.compile(WHOLE_NUMBER).fullmatch, hashlib.md5
     return np.array(
         [
@@ -115,9 +121,10 @@ def _text(value: Any) -> str | None:
 
 
 def folds_of_splitter(splitter: Any, rows: int, y: Any, groups: Any) -> tuple[Codes, int]:
-    """The folds of a scikit-learn splitter, and their number."""
+    """The folds of a scikit-learn splitter or of a list of splits, and their number."""
     folds, count = np.full(rows, -1, np.int16), 0
-    for train, test in splitter.split(np.empty((rows, 0)), y, groups):
+    listed = isinstance(splitter, list)
+    for train, test in splitter if listed else splitter.split(np.empty((rows, 0)), y, groups):
         if count == MAX_FOLDS:
             raise CatfoldError(f"cv has over {MAX_FOLDS:,} folds. For one a row, use cv='loo'.")
         if len(train) + len(test) != rows or (folds[test] >= 0).any():
@@ -127,6 +134,6 @@ def folds_of_splitter(splitter: Any, rows: int, y: Any, groups: Any) -> tuple[Co
         if (folds >= 0).all():
             return folds, count
     raise CatfoldError(
-        f"cv={splitter!r} must test each row once and train on all the others. "
+        "the splits of cv must test each row once and train on all the others. "
         "Use KFold or GroupKFold, or catfold.Past for rows in time."
     )

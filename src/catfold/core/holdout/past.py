@@ -52,7 +52,7 @@ class Past:
         ticks = {name: _ticks(name, column, unit) for name, column in columns.items()}
         asked = ticks[self.time]
         if self.known_at is None:
-            delay = self.delay or 0
+            delay: Any = self.delay or 0
             if unit and delay:
                 delay = delay // timedelta(microseconds=1) * _TICKS_A_SECOND[unit] // 10**6
             return asked, asked + delay if delay else asked
@@ -78,13 +78,16 @@ class Past:
 
     def known_too_early(self, rows: int) -> CatfoldError:
         return CatfoldError(
-            f"column {self.known_at!r} is before column {self.time!r} in {rows:,} rows, which would "
+            f"column {self.known_at!r} is before column {self.time!r} in {rows:,} rows, which "
+            "would "
             "see their own labels. Correct or drop those rows."
         )
 
 
 def missing_times(name: str, rows: int) -> CatfoldError:
-    return CatfoldError(f"time column {name!r} is missing in {rows:,} rows. Fill in or drop those rows.")
+    return CatfoldError(
+        f"time column {name!r} is missing in {rows:,} rows. Fill in or drop those rows."
+    )
 
 
 def _kind(name: str, kind: pa.DataType) -> str:
@@ -92,13 +95,17 @@ def _kind(name: str, kind: pa.DataType) -> str:
         return "numbers"
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return "times with a zone" if getattr(kind, "tz", None) else "times without a zone"
-    raise CatfoldError(f"time column {name!r} holds {type_name(kind)}. Convert it to datetimes or numbers.")
+    raise CatfoldError(
+        f"time column {name!r} holds {type_name(kind)}. Convert it to datetimes or numbers."
+    )
 
 
 def _ticks(name: str, column: Column, unit: str | None) -> Numbers:
     if unit:
         column = column.cast(pa.timestamp(unit, getattr(column.type, "tz", None))).cast(pa.int64())
     ticks = to_numpy(column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64()))
-    if missing := column.null_count + (np.count_nonzero(~np.isfinite(ticks)) if ticks.dtype.kind == "f" else 0):
+    if missing := column.null_count + (
+        np.count_nonzero(~np.isfinite(ticks)) if ticks.dtype.kind == "f" else 0
+    ):
         raise missing_times(name, int(missing))
     return ticks

@@ -1,7 +1,8 @@
 """The compiled hash table, and the rule for when it is worth its start-up time.
 
 Loading Numba takes about as long as Arrow needs for `BREAK_EVEN` cells. A process therefore starts
-on Arrow's kernels, and changes over once its large columns add up to that. Both give the same codes.
+on Arrow's kernels, and changes over once its large columns add up to that. Both give the same
+codes.
 """
 
 from functools import cache
@@ -46,7 +47,9 @@ def _kernels() -> Any:
 
 
 class HashTable:
-    """Codes for text or 64-bit integers, in order of first appearance. Null is a key like others."""
+    """Codes for text or 64-bit integers, in order of first appearance. Null is a key like
+    others.
+    """
 
     def __init__(self, key_type: pa.DataType) -> None:
         self.is_text = key_type != pa.int64()

@@ -38,7 +38,11 @@ def dictionary_parts(column: Column) -> tuple[pa.Array, Codes]:
     start, previous = 0, None
     for chunk in chunks(column):
         dictionary = chunk.dictionary
-        identity = [dictionary.offset, len(dictionary), *(b and b.address for b in dictionary.buffers())]
+        identity = [
+            dictionary.offset,
+            len(dictionary),
+            *(b and b.address for b in dictionary.buffers()),
+        ]
         if identity != previous:
             start += len(entries[-1]) if entries else 0
             entries.append(dictionary)
@@ -86,7 +90,11 @@ def _by_hashing(column: Column) -> tuple[pa.Array, Codes]:
     rows = np.cumsum([0] + [len(part) for _, part in parts])
 
     def renumber(part: int) -> None:
-        gather(merged[edges[part] : edges[part + 1]], parts[part][1], codes[rows[part] : rows[part + 1]])
+        gather(
+            merged[edges[part] : edges[part + 1]],
+            parts[part][1],
+            codes[rows[part] : rows[part + 1]],
+        )
 
     threads.spread(renumber, range(len(parts)), len(column))
     return values, codes

@@ -177,7 +177,9 @@ def rehash(old: Numbers, slots: Numbers) -> None:
 
 @kernel
 def unpack(pool: Numbers, least: int, offsets: Numbers, data: Numbers, missing: Numbers) -> None:
-    """Write the keys end to end in `data`, which has a piece to spare. A null takes `least` bytes."""
+    """Write the keys end to end in `data`, which has a piece to spare. A null takes `least`
+    bytes.
+    """
     keys, record = np.int64(pool.ctypes.data) + 8, 1
     end = keys + 8 * (len(pool) - 1)
     for code in range(len(missing)):

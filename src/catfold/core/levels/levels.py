@@ -201,7 +201,9 @@ class Levels:
                         return pa.concat_arrays([mine.cast(kind), converted])
                 except (pa.ArrowException, OverflowError):
                     continue
-            raise self._changed_type(added.drop_null()[0].as_py(), f"{quote(new)} cannot join its levels")
+            raise self._changed_type(
+                added.drop_null()[0].as_py(), f"{quote(new)} cannot join its levels"
+            )
         return pa.concat_arrays([mine, added])
 
     def _in_fitted_kind(self, value: Any) -> Any:

@@ -51,7 +51,9 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
 
 
 def type_name(kind: pa.DataType) -> str:
@@ -61,7 +63,8 @@ def type_name(kind: pa.DataType) -> str:
 def not_a_level(name: str, what: object) -> CatfoldTypeError:
     return CatfoldTypeError(
         f"column {name!r} holds {what} cells, but each argument must be a string, a number, a date "
-        "or a boolean to be a level. Turn the cells into text, or leave the column out of `columns`."
+        "or a boolean to be a level. "
+        "Turn the cells into text, or leave the column out of `columns`."
     )
 
 
@@ -97,7 +100,11 @@ def plain(value: Any) -> Any:
         if value != value:
             return None
         as_float = float(value)
-        return as_float if type(value) is float or Decimal(repr(as_float)) == value != value // 1 else value
+        return (
+            as_float
+            if type(value) is float or Decimal(repr(as_float)) == value != value // 1
+            else value
+        )
     if type(value) is date:
         return datetime.combine(value, time())
     return str.__str__(value) if isinstance(value, str) else value

@@ -77,7 +77,9 @@ def same_piece(typing: Any, address: Any, length: Any, end: Any, stored: Any, si
         theirs = builder.load(_pointer(builder, stored, count), align=1)
         differs = builder.icmp_unsigned("!=", _read(builder, address, length, end, count), theirs)
         differs = builder.and_(differs, _within(builder, length, count))
-        return builder.icmp_unsigned("==", builder.bitcast(differs, ir.IntType(count)), ir.IntType(count)(0))
+        return builder.icmp_unsigned(
+            "==", builder.bitcast(differs, ir.IntType(count)), ir.IntType(count)(0)
+        )
 
     return _signature(types.boolean, 4, size), emit
 

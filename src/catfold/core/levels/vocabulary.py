@@ -34,7 +34,9 @@ def with_parts(keys: Iterable[Key]) -> list[Key]:
     return sorted(needed, key=len)
 
 
-def _in_order(keys: Iterable[Key], codes: dict[Key, Codes], rows: int, task: Callable[[Key], Codes]) -> None:
+def _in_order(
+    keys: Iterable[Key], codes: dict[Key, Codes], rows: int, task: Callable[[Key], Codes]
+) -> None:
     """Fill `codes`, in one round for each length of key."""
     pending = [key for key in with_parts(keys) if key not in codes]
     for size in sorted({len(key) for key in pending}):
@@ -62,7 +64,9 @@ class Vocabulary:
         levels = {**self.levels, **learned}
         return Vocabulary({key: levels[key] for key in codes}, self.spelling)
 
-    def find(self, keys: Iterable[Key], columns: Mapping[str, Column], rows: int) -> dict[Key, Codes]:
+    def find(
+        self, keys: Iterable[Key], columns: Mapping[str, Column], rows: int
+    ) -> dict[Key, Codes]:
         """Each row's code under each key, or UNSEEN."""
         codes: dict[Key, Codes] = {}
 
@@ -105,7 +109,10 @@ class Vocabulary:
         if len(key) == 1:
             return {key[0]: np.arange(self.size(key))}
         left, right = self.halves(key)
-        return {**{name: codes[left] for name, codes in self.members(key[:-1]).items()}, key[-1]: right}
+        return {
+            **{name: codes[left] for name, codes in self.members(key[:-1]).items()},
+            key[-1]: right,
+        }
 
     def decode(self, key: Key) -> dict[str, pa.Array]:
         """For each level of a key, the value of each of its columns."""

@@ -30,7 +30,9 @@ class SortedLabels:
     overall: Floats  # (views,): the quantile that each fold sees, then that of all rows
 
     @classmethod
-    def of(cls, labels: Labels, share: float, folds: Codes | None, fold_count: int) -> "SortedLabels":
+    def of(
+        cls, labels: Labels, share: float, folds: Codes | None, fold_count: int
+    ) -> "SortedLabels":
         rows: Codes = np.argsort(labels.values[0])
         if labels.weight is not None:
             rows = rows[labels.weight[rows] > 0]

@@ -25,7 +25,9 @@ _DROPPED_BITS = 42
 _ONE = np.float64(1).view(np.int64) >> _DROPPED_BITS
 
 
-def fit_reml(means: Floats, counts: Floats, within: Floats, freedom: Floats) -> tuple[Floats, Floats]:
+def fit_reml(
+    means: Floats, counts: Floats, within: Floats, freedom: Floats
+) -> tuple[Floats, Floats]:
     """The strength and the prior, each (outputs, views).
 
     `means` is (outputs, views, levels) and `counts` (views, levels), 0 for an absent level.
@@ -63,7 +65,9 @@ def fit_reml(means: Floats, counts: Floats, within: Floats, freedom: Floats) -> 
 
 
 def _totals_by_count(means: Floats, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each distinct count; and for each view and count, the levels, their means and their squares."""
+    """Each distinct count; and for each view and count, the levels, their means and their
+    squares.
+    """
     outputs, views, size = means.shape
     # Many small views go in one call; a large one goes alone, and stays in the cache.
     group = max(1, 50_000 // max(size, 1))
@@ -84,7 +88,11 @@ def _totals_by_count(means: Floats, counts: Floats) -> tuple[Floats, Floats, Flo
             kept = np.arange(width)
         if len(bins) > 1:
             bins += np.arange(len(bins))[:, None] * len(kept)
-        terms = [None, *(m.ravel() for m in means[:, rows]), *(m.ravel() ** 2 for m in means[:, rows])]
+        terms = [
+            None,
+            *(m.ravel() for m in means[:, rows]),
+            *(m.ravel() ** 2 for m in means[:, rows]),
+        ]
         totals = np.stack([sum_by(bins.ravel(), term, len(bins) * len(kept)) for term in terms])
         totals = totals.reshape(len(terms), len(bins), len(kept))
         filled = (totals[0].any(axis=0)) & (kept > 0)

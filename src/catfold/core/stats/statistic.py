@@ -42,7 +42,11 @@ class Mean:
         return value + self.center if self.center else value
 
     def learn(
-        self, smooth: PseudoCount | Sigmoid | None, tally: Tally, evidence: Evidence, parent: Floats | None
+        self,
+        smooth: PseudoCount | Sigmoid | None,
+        tally: Tally,
+        evidence: Evidence,
+        parent: Floats | None,
     ) -> tuple[Rule, Floats]:
         """The rule and the prior, (outputs, views, 1). No `smooth` means that they are learned."""
         if smooth is not None:
@@ -62,7 +66,9 @@ class Mean:
         explained = np.einsum("ovl,ovl->ov", tally.sums, evidence.estimate)
         freedom = evidence.effective.sum(axis=-1) - (tally.weight > 0).sum(axis=-1)
         divisor = freedom if tally.weight_squares is None else _spare_weight(tally).sum(axis=-1)
-        return np.maximum(tally.squares - explained, 0) / np.where(freedom > 1e-9, divisor, np.inf), freedom
+        return np.maximum(tally.squares - explained, 0) / np.where(
+            freedom > 1e-9, divisor, np.inf
+        ), freedom
 
 
 @dataclass(frozen=True)
@@ -70,15 +76,23 @@ class WeightOfEvidence(Mean):
     sign: float = 1.0
 
     def learn(
-        self, smooth: PseudoCount | Sigmoid | None, tally: Tally, evidence: Evidence, parent: Floats | None
+        self,
+        smooth: PseudoCount | Sigmoid | None,
+        tally: Tally,
+        evidence: Evidence,
+        parent: Floats | None,
     ) -> tuple[Rule, Floats]:
         return super().learn(smooth, tally, evidence, parent)[0], self.overall(tally)
 
     def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
         has_both = (overall > _EMPTY) & (overall < 1 - _EMPTY)
-        rate = xp.where((value > _EMPTY) & (value < 1 - _EMPTY), value, (value * weight + 0.5) / (weight + 1))
+        rate = xp.where(
+            (value > _EMPTY) & (value < 1 - _EMPTY), value, (value * weight + 0.5) / (weight + 1)
+        )
         base = xp.where(has_both, overall, 0.5)
-        return xp.where(has_both, self.sign * (xp.log(rate / (1 - rate)) - xp.log(base / (1 - base))), 0.0)
+        return xp.where(
+            has_both, self.sign * (xp.log(rate / (1 - rate)) - xp.log(base / (1 - base))), 0.0
+        )
 
 
 _EMPTY = 1e-12  # a rate this near 0 or 1 is an empty cell and rounding
@@ -99,7 +113,11 @@ class Spread(Mean):
         return Evidence(deviations / xp.where(spare > 0, spare, 1.0), spare, effective)
 
     def learn(
-        self, smooth: PseudoCount | Sigmoid | None, tally: Tally, evidence: Evidence, parent: Floats | None
+        self,
+        smooth: PseudoCount | Sigmoid | None,
+        tally: Tally,
+        evidence: Evidence,
+        parent: Floats | None,
     ) -> tuple[Rule, Floats]:
         # REML bins counts from 1 up, and a weighted pair can be backed by less.
         backing = np.where(evidence.effective > 0, np.maximum(evidence.effective, 1), 0)

@@ -61,7 +61,9 @@ class Tally:
 
         def add_up(array: Floats) -> Floats:
             rows = array.reshape(int(np.prod(array.shape[:-1])), -1)
-            return np.stack([sum_by(slots, row, size) for row in rows]).reshape(*array.shape[:-1], size)
+            return np.stack([sum_by(slots, row, size) for row in rows]).reshape(
+                *array.shape[:-1], size
+            )
 
         return self.each(add_up)
 
@@ -84,12 +86,16 @@ class Tally:
         return replace(self.each(_others), squares=_others(self.squares[..., None])[..., 0])
 
     def last_view(self) -> "Tally":
-        return replace(self.each(lambda array: array[..., -1:, :].copy()), squares=self.squares[:, -1:])
+        return replace(
+            self.each(lambda array: array[..., -1:, :].copy()), squares=self.squares[:, -1:]
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
         weight_squares = level_squares = None
         if self.weight_squares is not None or other.weight_squares is not None:
-            ours, theirs = (t.weight if t.weight_squares is None else t.weight_squares for t in (self, other))
+            ours, theirs = (
+                t.weight if t.weight_squares is None else t.weight_squares for t in (self, other)
+            )
             weight_squares = ours + theirs
         if self.level_squares is not None and other.level_squares is not None:
             level_squares = self.level_squares + other.level_squares
@@ -104,7 +110,9 @@ class Tally:
             shares = dict(zip(old.reported, self.sums, strict=True))
             for label in old.classes:  # a binary tally leaves its other class implied
                 shares.setdefault(label, self.weight - self.sums[0])
-            sums = np.stack([shares.get(label, np.zeros_like(self.weight)) for label in new.reported])
+            sums = np.stack(
+                [shares.get(label, np.zeros_like(self.weight)) for label in new.reported]
+            )
             spread = None if self.level_squares is None else sums
             return replace(self, sums=sums, squares=sums.sum(axis=-1), level_squares=spread)
         shift = old.center - new.center
@@ -153,7 +161,9 @@ class Terms:
     def tally(self, cells: Codes, levels: int, spread: bool) -> Tally:
         """A view for each fold."""
         shape = (self.fold_squares.shape[1], levels)
-        return self.add_up(lambda term: sum_by(cells, term, shape[0] * levels).reshape(shape), spread)
+        return self.add_up(
+            lambda term: sum_by(cells, term, shape[0] * levels).reshape(shape), spread
+        )
 
     def add_up(self, add: Callable[[Floats | None], Floats], spread: bool) -> Tally:
         """The tally that `add` makes of each term, in which None stands for ones."""
@@ -172,7 +182,9 @@ class Terms:
 
 def _pad(array: Floats, size: int) -> Floats:
     extra = size - array.shape[-1]
-    return np.concatenate([array, np.zeros((*array.shape[:-1], extra))], axis=-1) if extra else array
+    return (
+        np.concatenate([array, np.zeros((*array.shape[:-1], extra))], axis=-1) if extra else array
+    )
 
 
 def _others(array: Floats) -> Floats:

@@ -1,0 +1,3 @@
+from catfold.cli.main import run
+
+run()

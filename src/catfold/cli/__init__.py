@@ -1,0 +1,1 @@
+"""The `catfold` command."""

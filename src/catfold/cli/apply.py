@@ -1,0 +1,71 @@
+"""`catfold apply`."""
+
+from typing import Any
+
+import click
+import numpy as np
+
+from catfold.cli import options
+from catfold.cli.inputs import NewRows, passed_through
+from catfold.cli.reading.numbers import NumberReader
+from catfold.cli.summary import columns_used, print_summary, unseen_shares
+from catfold.cli.writing import check_outputs, output_kind, table_writer
+from catfold.core import threads
+from catfold.core.arrays import UNSEEN
+from catfold.engines.frames import ArrowFrame
+from catfold.engines.memory import assemble_table
+from catfold.export import saved
+
+EXAMPLES = """\b
+Examples:
+  catfold apply model.catfold test.csv -o test.parquet
+  cat test.csv | catfold apply model.catfold - -o - > encoded.csv
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("encoder", metavar="ENCODER")
+@click.argument("path", metavar="[INPUT]", default="-")
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    help="Where to write: .csv, .tsv, .csv.gz or .parquet. By default standard output.",
+)
+@click.option("--n-jobs", type=int, help="Most threads to use. By default one for each core.")
+@options.reading
+def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any) -> None:
+    """Encode new rows with a saved encoder.
+
+    INPUT is a file, a folder or glob of Parquet files, or - for CSV on standard input.
+    """
+    typed = output_kind(output) == "parquet"
+    check_outputs([output], [path, encoder])
+    model = saved.load(encoder)
+    data = NewRows(path, options.take_read_options(flags), model)
+    table, rows = data.table, 0
+    kept = [item for item in model.layout(table.names) if isinstance(item, str)]
+    singles = [
+        subject for subject in model.plan.subjects if not subject.is_cross
+    ] or model.plan.subjects
+    unseen = {subject.name: 0 for subject in singles}
+    with threads.limit(n_jobs or None), table_writer(output) as write:
+        numbers = NumberReader(table, [name for name in kept if name in table.untyped])
+        for batch in table.batches("Encoding"):
+            codes = model.codes(data.keys(batch), len(batch))
+            write(
+                assemble_table(
+                    model,
+                    ArrowFrame(passed_through(batch, kept, numbers, typed)),
+                    model.values(codes, len(batch)),
+                )
+            )
+            rows += len(batch)
+            for subject in singles:
+                unseen[subject.name] += int(np.count_nonzero(codes[subject.key] == UNSEEN))
+    print_summary(
+        f"Encoded {rows:,} rows to {output}",
+        {**columns_used(model, table), **unseen_shares(unseen, rows)},
+        output,
+    )

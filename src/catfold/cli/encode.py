@@ -1,0 +1,65 @@
+"""`catfold encode`."""
+
+from typing import Any
+
+import click
+
+from catfold.cli import options
+from catfold.cli.inputs import TrainingRows, passed_through
+from catfold.cli.summary import case_variants, columns_used, print_summary
+from catfold.cli.writing import check_outputs, output_kind, table_writer
+from catfold.core import fitting, threads
+from catfold.engines.frames import ArrowFrame
+from catfold.engines.memory import assemble_table
+from catfold.export import saved
+
+EXAMPLES = """\b
+Examples:
+  catfold encode train.csv --target late -o train.parquet --save model.catfold
+  catfold encode train.csv -t late --time departure --delay 8h -o train.parquet
+  catfold encode train.csv -t late --features target --columns zip -o out.csv
+  catfold encode visits.csv -o frequencies.csv
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("path", metavar="INPUT")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="FILE",
+    help="Where to write: .csv, .tsv, .csv.gz, .parquet or -.",
+)
+@click.option("--save", metavar="FILE", help="Also save the encoder, for `catfold apply`.")
+@options.learning
+@options.encoding
+@options.reading
+def encode(
+    path: str, output: str, save: str | None, target: str | None, weight: str | None, **flags: Any
+) -> None:
+    """Encode a training table, each row without its own label.
+
+    Without --target, each level becomes its frequency.
+    """
+    typed = output_kind(output) == "parquet"
+    check_outputs([output, save], [path])
+    read_options = options.take_read_options(flags)
+    with threads.limit(flags["n_jobs"] or None):
+        data = TrainingRows.open(path, read_options, target, weight, **options.parameters(flags))
+        model, values = fitting.fit(data.settings, data.plan, data.whole(), training=True)
+        rows = 0
+        with table_writer(output) as write:
+            kept = [item for item in model.layout(data.table.names) if isinstance(item, str)]
+            for batch in data.table.batches("Encoding"):
+                part = {name: column[rows : rows + len(batch)] for name, column in values.items()}
+                write(
+                    assemble_table(
+                        model, ArrowFrame(passed_through(batch, kept, data.numbers, typed)), part
+                    )
+                )
+                rows += len(batch)
+            if save:
+                saved.save(model, save)
+    lines = {**columns_used(model, data.table), **case_variants(model), "Encoder": save or ""}
+    print_summary(f"Encoded {rows:,} rows to {output}", lines, output)

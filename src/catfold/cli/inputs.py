@@ -1,0 +1,243 @@
+"""From a file's cells to the columns that the core takes, and to those that pass through."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.cli.reading.labels import LabelReader, typed_label
+from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, matches, trimmed_cells, without
+from catfold.cli.reading.source import ReadOptions
+from catfold.cli.reading.table import Table
+from catfold.cli.reading.times import read_times
+from catfold.core.arrays import Column, to_arrow, to_numpy
+from catfold.core.holdout.folds import Folds
+from catfold.core.holdout.past import Past
+from catfold.core.levels.levels import Levels
+from catfold.core.levels.values import Spelling, is_text
+from catfold.core.model import Model
+from catfold.core.plan import Plan, Role, make_plan
+from catfold.core.rows import Rows
+from catfold.core.settings import Settings
+from catfold.core.target import read_weights
+from catfold.engines.columns import role_of
+from catfold.errors import CatfoldError, quote, require_columns
+
+
+def passed_through(
+    batch: pa.Table, kept: Sequence[str], numbers: NumberReader, typed: bool
+) -> pa.Table:
+    """Numbers that came as text get their type if the output has types, and else a decimal
+    point.
+    """
+    columns = dict(zip(batch.column_names, batch.columns, strict=True))
+    for name in kept:
+        column = columns[name]
+        if name not in numbers.untyped or numbers.number_type(name) is None:
+            continue
+        if typed:
+            columns[name] = numbers.read(name, column)
+        elif numbers.decimal_mark(name) == "," and numbers.profiles[name].marked:
+            texts, codes = numbers.standard_text(name, column)
+            columns[name] = texts.take(to_arrow(codes))
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+
+
+class NewRows:
+    """A file for a fitted encoder."""
+
+    def __init__(
+        self, path: str, options: ReadOptions, model: Model, also: Sequence[str] = ()
+    ) -> None:
+        self.model = model
+        self.table = Table(path, options, [*model.plan.sources, *also, *model.plan.inputs])
+        require_columns([*model.plan.sources, *also], self.table.names)
+        levels = (model.ledger.vocabulary.levels[name,] for name in model.plan.sources)
+        # An encoder from the command line tidies text itself. One from Python may not.
+        self.untidy = [
+            x
+            for x in levels
+            if x.name in self.table.untyped and (x.kind != "text" or _is_trimmed(x))
+        ]
+
+    def keys(self, batch: pa.Table) -> dict[str, Column]:
+        columns = {name: batch[name] for name in self.model.plan.sources}
+        for levels in self.untidy:
+            texts, codes = trimmed_cells(columns[levels.name])
+            if levels.kind not in ("text", None):
+                texts = without(texts, matches(texts, NA_MARKERS))
+            columns[levels.name] = pa.DictionaryArray.from_arrays(
+                to_arrow(codes), texts, safe=False
+            )
+        return columns
+
+
+def _is_trimmed(levels: Levels) -> bool:
+    return not levels.spelling.trim and bool(
+        Spelling(trim=True).tidy(levels.values).equals(levels.values)
+    )
+
+
+class TrainingRows:
+    """A file to learn from. Making one reads it through once, to see which columns are numbers."""
+
+    def __init__(
+        self,
+        table: Table,
+        settings: Settings,
+        target: str | None,
+        weight: str | None,
+        fitted: NewRows | None = None,
+    ) -> None:
+        self.table, self.target, self.weight, self.fitted = table, target, weight, fitted
+        special = [
+            name
+            for name in (target, weight, *([] if fitted else settings.holdout_columns))
+            if name is not None
+        ]
+        require_columns(special, table.names)
+        texts = [name for name in special if is_text(table.schema.field(name).type)]
+        self.numbers = NumberReader(
+            table, dict.fromkeys([*(name for name in table.names if name in table.untyped), *texts])
+        )
+        if weight in self.numbers.profiles:
+            self.numbers.require_numbers(weight, "the weight")
+        self.labels = None
+        if target in self.numbers.profiles and settings.needs_target:
+            before = fitted and fitted.model.ledger.target
+            kind = settings.target_kind if settings.positive is None else "binary"
+            self.labels = LabelReader(
+                table, target, self.numbers, kind, before.classes if before else ()
+            )
+        if settings.positive is not None and not fitted:
+            settings = replace(
+                settings,
+                positive=(self.labels.label if self.labels else typed_label)(settings.positive),
+            )
+        self.settings = settings
+        self.plan = fitted.model.plan if fitted else self._plan()
+
+    @classmethod
+    def open(
+        cls,
+        path: str,
+        options: ReadOptions,
+        target: str | None,
+        weight: str | None,
+        **parameters: Any,
+    ) -> "TrainingRows":
+        if target is None:
+            parameters.setdefault("features", ["frequency"])
+        settings = Settings(trim=True, **parameters)
+        if settings.needs_target and target is None:
+            raise CatfoldError(
+                f"the features {quote(settings.feature_names)} need labels. "
+                "Name their column with --target."
+            )
+        named = [
+            target,
+            weight,
+            *settings.holdout_columns,
+            *(name for link in (settings.parents or {}).items() for name in link),
+        ]
+        named += settings.columns if isinstance(settings.columns, list) else []
+        named += (
+            [name for cross in settings.crosses for name in cross]
+            if isinstance(settings.crosses, list)
+            else []
+        )
+        return cls(
+            Table(path, options, [name for name in named if name is not None]),
+            settings,
+            target,
+            weight,
+        )
+
+    def _plan(self) -> Plan:
+        def has_fractions(name: str) -> bool:
+            batches = self.table.batches("Checking", [name])
+            return any(np.any(to_numpy(self._numbers(batch, name)) % 1 > 0) for batch in batches)
+
+        return make_plan(
+            self.settings,
+            self.table.names,
+            self._role,
+            has_fractions,
+            target=self.target,
+            weight=self.weight,
+        )
+
+    def _role(self, name: str) -> Role:
+        if name not in self.table.untyped:
+            return role_of(self.table.schema.field(name).type)
+        profile = self.numbers.profiles[name]
+        if profile.is_nearly_numeric:
+            raise CatfoldError(
+                f"column {name!r} of {self.table.label} is nearly numeric, but has "
+                f"{quote(profile.faults)}. "
+                "Correct those cells, or name the columns to encode with --columns."
+            )
+        return (
+            "text"
+            if not profile.is_numeric
+            else "other"
+            if not profile.cells
+            else "integer"
+            if profile.whole
+            else "float"
+        )
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a fit reads."""
+        names = [
+            *self.plan.sources,
+            self.target,
+            self.weight,
+            *([] if self.fitted else self.settings.holdout_columns),
+        ]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    def batches(self, purpose: str) -> Iterator[Rows]:
+        return map(self.rows, self.table.batches(purpose, self.needed))
+
+    def whole(self) -> Rows:
+        return self.rows(self.table.whole(self.needed))
+
+    def rows(self, batch: pa.Table) -> Rows:
+        settings, holdout = self.settings, None if self.fitted else self.settings.holdout
+        columns = (
+            self.fitted.keys(batch)
+            if self.fitted
+            else {name: batch[name] for name in self.plan.sources}
+        )
+        y = None
+        if self.target is not None and settings.needs_target:
+            y = self.labels.read(batch[self.target]) if self.labels else batch[self.target]
+        return Rows(
+            columns,
+            len(batch),
+            y,
+            None if self.weight is None else read_weights(self._numbers(batch, self.weight)),
+            batch[holdout.by] if isinstance(holdout, Folds) and holdout.by is not None else None,
+            settings.spelling,
+            self._times(batch) if isinstance(holdout, Past) else {},
+        )
+
+    def _numbers(self, batch: pa.Table, name: str) -> Column:
+        return (
+            self.numbers.read(name, batch[name]) if name in self.numbers.profiles else batch[name]
+        )
+
+    def _times(self, batch: pa.Table) -> Mapping[str, Column]:
+        times = {}
+        for name in self.settings.holdout_columns:
+            if name in self.numbers.profiles and self.numbers.profiles[name].odd:
+                times[name] = read_times(name, batch[name], self.table.options.day_first)
+            else:
+                if name in self.numbers.profiles:
+                    self.numbers.require_numbers(name, "the time column")
+                times[name] = self._numbers(batch, name)
+        return times

@@ -1,0 +1,79 @@
+"""The command group, and the one place where errors become messages and exit codes."""
+
+import os
+import signal
+import sys
+import warnings
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from catfold import __version__
+from catfold.errors import CatfoldError
+
+COMMANDS = ("encode", "apply")
+EXAMPLES = """\b
+Examples:
+  catfold encode train.csv --target late -o train.parquet --save model.catfold
+  catfold apply model.catfold test.csv -o test.parquet
+"""
+
+
+class Commands(click.Group):
+    """Each command lives in the module of its name, and is imported only when it is used."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"catfold.cli.{name}"), name) if name in COMMANDS else None
+
+    def invoke(self, context: click.Context) -> Any:
+        import pyarrow as pa
+
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(
+                    f"Warning: {message}", err=True
+                )
+                return super().invoke(context)
+        except BrokenPipeError:
+            # The reader has what it wanted. Without this, Python would complain as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(141) from None
+        except KeyboardInterrupt:
+            _fail("interrupted. No file was changed.", 130)
+        except MemoryError:
+            _fail("out of memory. Encode fewer columns, or use a larger machine.")
+        except (CatfoldError, ImportError) as error:
+            _fail(str(error))
+        except OSError as error:
+            _fail(
+                f"{error.strerror}: {error.filename!r}"
+                if error.filename
+                else f"a file could not be read or written: {error}"
+            )
+        except pa.ArrowException as error:
+            _fail(f"the table could not be processed: {error}")
+
+
+def _fail(message: str, status: int = 2) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    raise SystemExit(status)
+
+
+@click.group(
+    cls=Commands,
+    epilog=EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Turn categorical columns into numbers for machine learning, without leaking the label."""
+
+
+def run() -> None:
+    # A polite kill then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    main(prog_name="catfold")

@@ -1,0 +1,1 @@
+"""The reader of every command: files to Arrow batches, and text to numbers, times and labels."""

@@ -1,0 +1,78 @@
+"""One sheet of an Excel workbook, which is read whole."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.cli.reading.header import SEARCHED_ROWS, find_header
+from catfold.cli.reading.source import ReadOptions, Source
+from catfold.core.arrays import to_arrow, to_numpy
+from catfold.errors import CatfoldError, needs_extra, quote
+
+
+def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source:
+    with needs_extra("excel"):
+        import fastexcel
+    try:
+        book = fastexcel.read_excel(path)
+        sheet = _sheet_name(book, options.sheet, path)
+
+        def cells(dtype: Any) -> pa.RecordBatch:
+            return book.load_sheet(sheet, header_row=None, dtypes=dtype).to_arrow()
+
+        texts, numbers = cells("string"), cells("float")
+    except fastexcel.FastExcelError as error:
+        raise CatfoldError(
+            f"{path!r} cannot be read as an Excel workbook: {str(error).splitlines()[0]}"
+        ) from None
+    head = [column[: 10 * SEARCHED_ROWS].to_pylist() for column in texts.columns]
+    rows = {at: [cell or "" for cell in row] for at, row in enumerate(zip(*head, strict=True))}
+    rows = {at: row for at, row in rows.items() if "".join(row).strip()}
+    if not rows:
+        raise CatfoldError(f"sheet {sheet!r} of {path!r} is empty. Choose another with --sheet.")
+    titles = find_header([[row] for row in rows.values()][: SEARCHED_ROWS + 20], wanted)
+    header = list(rows)[titles]
+    columns = [
+        _exact(text, number)[header + 1 :]
+        for text, number in zip(texts.columns, numbers.columns, strict=True)
+    ]
+    table = pa.Table.from_arrays(columns, names=rows[header])
+
+    def read(_: Sequence[int]) -> Iterator[tuple[pa.Table, float]]:
+        yield table, 1.0
+
+    return Source(table.schema, read, range(len(columns)), title_rows=titles, drops_empty_rows=True)
+
+
+def _sheet_name(book: Any, asked: str | None, path: str) -> str:
+    names: list[str] = book.sheet_names
+    if asked is None:
+        filled = [
+            name
+            for name in names
+            if len(names) == 1 or book.load_sheet(name, header_row=None, n_rows=1).width
+        ]
+        if len(filled) < 2:
+            return (filled or names)[0]
+        raise CatfoldError(f"{path!r} has the sheets {quote(filled, 20)}. Choose one with --sheet.")
+    if asked not in names:
+        raise CatfoldError(
+            f"{path!r} has no sheet {asked!r}. Give --sheet one of {quote(names, 20)}."
+        )
+    return asked
+
+
+def _exact(texts: pa.Array, numbers: pa.Array) -> pa.Array:
+    """The cells as text. fastexcel rounds a fraction when it prints it, so those are
+    printed here.
+    """
+    texts = texts.cast(pa.string())
+    printed = pc.match_substring_regex(texts, r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$").fill_null(
+        False
+    )
+    with np.errstate(invalid="ignore"):
+        fractional = to_numpy(printed) & (to_numpy(numbers) % 1 > 0)
+    return pc.if_else(to_arrow(fractional), numbers.cast(pa.string()), texts)

@@ -1,0 +1,134 @@
+"""A table on disk, of any format, that can be read in batches as often as needed."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+
+import click
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.cli.reading.delimited import open_delimited
+from catfold.cli.reading.header import column_names
+from catfold.cli.reading.source import ReadOptions, Source
+from catfold.core.arrays import to_arrow, to_numpy
+from catfold.core.levels.values import SPACES
+from catfold.errors import CatfoldError
+
+BATCH_BYTES = 32 << 20
+KEPT_BYTES = 256 << 20  # a table up to this size is read only once
+
+
+class Table:
+    """`wanted` names the columns that we were given or fitted on, which locate the header."""
+
+    def __init__(self, path: str, options: ReadOptions, wanted: Sequence[str] = ()) -> None:
+        self.label = "standard input" if path == "-" else repr(path)
+        self.options = options
+        self.source = _open(_spooled_input() if path == "-" else path, self.label, options, wanted)
+        self.names = column_names(self.source.schema.names, wanted, self.label)
+        self.schema = pa.schema(zip(self.names, self.source.schema.types, strict=True))
+        self.untyped = {self.names[place] for place in self.source.untyped}
+        self.kept: pa.Table | None = None
+        self.too_large = False
+
+    def batches(self, purpose: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """At least one batch, with a progress bar for `purpose` on a terminal."""
+        columns = self.names if columns is None else list(dict.fromkeys(columns))
+        if self.kept is not None:
+            yield self.kept.select(columns)
+            return
+        # Until the table proves too large to keep, all its columns are read.
+        everything = self.source.drops_empty_rows or not self.too_large
+        reading = self.names if everything else columns
+        place = {name: at for at, name in enumerate(self.names)}
+        parts: list[pa.Table] = []
+        size, given = 0, False
+        with click.progressbar(
+            length=1000, label=purpose.ljust(9), file=sys.stderr, hidden=not sys.stderr.isatty()
+        ) as bar:
+            for part, done in self.source.read([place[name] for name in reading]):
+                part = part.rename_columns(reading)
+                parts.append(_without_empty_rows(part) if self.source.drops_empty_rows else part)
+                size += part.get_total_buffer_size()
+                self.too_large |= size > KEPT_BYTES
+                while self.too_large and size >= BATCH_BYTES:
+                    batch, size, given = (
+                        _take_batch(parts),
+                        sum(p.get_total_buffer_size() for p in parts),
+                        True,
+                    )
+                    yield batch.select(columns)
+                bar.update(int(1000 * done) - bar.pos)
+            bar.update(1000 - bar.pos)
+        if parts or not given:
+            rest = pa.concat_tables(parts) if parts else self.schema.empty_table()
+            self.kept = None if self.too_large else rest
+            yield rest.select(columns)
+
+    def fits_in_memory(self) -> bool:
+        if self.kept is None and not self.too_large:
+            next(self.batches("Reading"))
+        return self.kept is not None
+
+    def whole(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return pa.concat_tables(self.batches("Reading", columns))
+
+
+def _take_batch(parts: list[pa.Table]) -> pa.Table:
+    taken, size = [], 0
+    while parts and size < BATCH_BYTES:
+        taken.append(parts.pop(0))
+        size += taken[-1].get_total_buffer_size()
+    return pa.concat_tables(taken)
+
+
+def _open(path: str, label: str, options: ReadOptions, wanted: Sequence[str]) -> Source:
+    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    many = os.path.isdir(path) or (not os.path.exists(path) and any(mark in path for mark in "*?["))
+    if not many and not os.path.exists(path):
+        raise CatfoldError(f"{label} does not exist. Check the path.")
+    if many or suffix in (".parquet", ".pq"):
+        from catfold.cli.reading.columnar import open_parquet
+
+        return open_parquet(path)
+    if suffix in (".arrow", ".feather", ".ipc"):
+        from catfold.cli.reading.columnar import open_arrow
+
+        return open_arrow(path)
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        from catfold.cli.reading.excel import open_excel
+
+        return open_excel(path, options, wanted)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        from catfold.cli.reading.json_lines import open_json_lines
+
+        return open_json_lines(path, label, options)
+    return open_delimited(
+        path if os.path.isfile(path) else _spooled_input(path), label, options, wanted
+    )
+
+
+def _spooled_input(pipe: str | None = None) -> str:
+    """A copy of standard input or of a pipe, since the header is looked for before the parse."""
+    with tempfile.NamedTemporaryFile(prefix="catfold-", delete=False) as copy:
+        atexit.register(os.unlink, copy.name)
+        with click.open_file(pipe or "-", "rb") as content:
+            shutil.copyfileobj(content, copy)
+    return copy.name
+
+
+def _without_empty_rows(part: pa.Table) -> pa.Table:
+    """Spreadsheets pad an empty row with separators."""
+    empty = np.ones(len(part), np.bool_)
+    for column in part.columns:
+        if not empty.all():
+            column = column.filter(to_arrow(empty))
+        empty[empty] = to_numpy(pc.binary_length(pc.utf8_ltrim(column, SPACES))) == 0
+        if not empty.any():
+            return part
+    return part.filter(to_arrow(~empty))

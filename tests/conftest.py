@@ -1,0 +1,46 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+from tables import CONTAINERS
+
+from catfold.cli.main import main
+from catfold.core.levels import compiled
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=CONTAINERS)
+def make(request):
+    """From a dict of lists to a table, in each container."""
+    return CONTAINERS[request.param]
+
+
+@pytest.fixture(params=["arrow kernels", "compiled kernels"])
+def kernels(request, monkeypatch):
+    monkeypatch.setattr(
+        compiled, "BREAK_EVEN", 0 if request.param == "compiled kernels" else 1 << 62
+    )
+
+
+@pytest.fixture
+def catfold(tmp_path, monkeypatch):
+    """Run the command line in an empty folder, expecting success or else a clean error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False, stdin=None):
+        words = arguments[0].split() + [str(word) for word in arguments[1:]]
+        before = set(tmp_path.iterdir())
+        result = CliRunner().invoke(main, words, input=stdin, catch_exceptions=False)
+        assert bool(result.exit_code) == fails, result.output
+        assert not fails or set(tmp_path.iterdir()) == before
+        return result
+
+    return run
