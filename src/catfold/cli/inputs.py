@@ -130,7 +130,7 @@ class TrainingRows:
     ) -> "TrainingRows":
         if target is None:
             parameters.setdefault("features", ["frequency"])
-        settings = Settings(trim=True, **parameters)
+        settings = Settings(trim=True, **{"crosses": "auto", **parameters})
         if settings.needs_target and target is None:
             raise CatfoldError(
                 f"the features {quote(settings.feature_names)} need labels. "
@@ -173,21 +173,17 @@ class TrainingRows:
         if name not in self.table.untyped:
             return role_of(self.table.schema.field(name).type)
         profile = self.numbers.profiles[name]
-        if profile.is_nearly_numeric:
+        if profile.is_nearly_numeric and self.settings.columns is None:
             raise CatfoldError(
                 f"column {name!r} of {self.table.label} is nearly numeric, but has "
                 f"{quote(profile.faults)}. "
                 "Correct those cells, or name the columns to encode with --columns."
             )
-        return (
-            "text"
-            if not profile.is_numeric
-            else "other"
-            if not profile.cells
-            else "integer"
-            if profile.whole
-            else "float"
-        )
+        if not profile.is_numeric:
+            return "text"
+        if not profile.cells or self.numbers.decimal_mark(name) is None:
+            return "other"
+        return "integer" if profile.whole else "float"
 
     @property
     def needed(self) -> list[str]:
@@ -204,7 +200,7 @@ class TrainingRows:
         return map(self.rows, self.table.batches(purpose, self.needed))
 
     def whole(self) -> Rows:
-        return self.rows(self.table.whole(self.needed))
+        return self.rows(self.table.whole([*self.needed, *self.plan.covariates]))
 
     def rows(self, batch: pa.Table) -> Rows:
         settings, holdout = self.settings, None if self.fitted else self.settings.holdout
@@ -213,7 +209,7 @@ class TrainingRows:
             if self.fitted
             else {name: batch[name] for name in self.plan.sources}
         )
-        y = None
+        y, covariates = None, () if self.fitted else self.plan.covariates
         if self.target is not None and settings.needs_target:
             y = self.labels.read(batch[self.target]) if self.labels else batch[self.target]
         return Rows(
@@ -224,6 +220,7 @@ class TrainingRows:
             batch[holdout.by] if isinstance(holdout, Folds) and holdout.by is not None else None,
             settings.spelling,
             self._times(batch) if isinstance(holdout, Past) else {},
+            {name: self._numbers(batch, name) for name in covariates if name in batch.column_names},
         )
 
     def _numbers(self, batch: pa.Table, name: str) -> Column:

@@ -10,7 +10,9 @@ import pyarrow as pa
 from catfold.core import threads
 from catfold.core.arrays import Codes, Column, Key, Numbers, chunks, gather
 from catfold.core.features.build import build_outputs
+from catfold.core.features.pooling import Pool
 from catfold.core.features.smoothed import Smoothed
+from catfold.core.holdout.past import Past
 from catfold.core.holdout.sight import Sight
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
@@ -23,6 +25,8 @@ from catfold.core.settings import Settings
 from catfold.core.stats.quantile import SortedLabels
 from catfold.core.stats.tally import Counts, Tally, Terms
 from catfold.core.target import Labels, read_labels, warn_if_class_codes
+from catfold.core.together.sample import Sample, draw, sample_size
+from catfold.core.together.study import study
 from catfold.errors import CatfoldError, LeakageWarning, warn
 
 
@@ -36,9 +40,20 @@ def fit(
     if rows.groups is not None:
         groups = rows.group_codes[1]
         plan = plan.without_grouped(settings, lambda s: within_groups(codes[s.key], groups))
-    ledger = Ledger(vocabulary.only(plan.keys), {}, {}, labels and labels.target)  # type: ignore[arg-type]
+    split = (
+        Split.of(settings, rows, labels)
+        if labels and (training or settings.needs_sample)
+        else Split()
+    )
+    joint = None
+    if labels and settings.needs_sample:
+        chosen = draw(np.arange(rows.size), sample_size(plan), settings.seed)
+        sample = Sample.of(settings, plan, rows, codes, labels, split, chosen, rows.size)
+        plan, joint = study(settings, plan, sample)
+        vocabulary = vocabulary.learn(plan.keys, rows.columns, codes, rows.size)
+    split = split if training else Split()
+    ledger = Ledger(vocabulary.only(plan.keys), {}, {}, labels.target if labels else None)
     ledger = with_orders(settings, plan, ledger, rows.columns)
-    split = Split.of(settings, rows, labels) if training and labels else Split()
     if training and settings.holdout == "loo" and not settings.noise:
         warn(
             "with cv='loo', a tree model can read each row's label back from its value. "
@@ -46,7 +61,7 @@ def fit(
             LeakageWarning,
         )
 
-    job = _Job(settings, ledger, rows, labels, codes, split, training)
+    job = _Job(settings, ledger, rows, labels, codes, split, training, plan.grouped)
     if labels and settings.quantile is not None:
         job = replace(
             job, sorted_labels=SortedLabels.of(labels, settings.quantile, split.folds, split.count)
@@ -61,10 +76,14 @@ def fit(
         counts={key: counts for part in parts for key, counts in part.counts.items()},
         tallies={key: tally for part in parts for key, tally in part.tallies.items()},
     )
-    outputs = tuple(output for part in parts for output in part.outputs)
+    outputs = [output for part in parts for output in part.outputs]
     fingerprint = None if settings.holdout is None else Fingerprint.of(codes, plan.keys, rows.size)
     values = {name: column for part in parts for name, column in part.values.items()}
-    return Model(settings, plan, ledger, outputs, fingerprint), values
+    for output in joint.outputs(settings, ledger, split.folds is not None) if joint else []:
+        outputs.append(output.for_new_rows())
+        if training:
+            values[output.name] = output.training_values(codes, split.folds)
+    return Model(settings, plan, ledger, tuple(outputs), fingerprint), values
 
 
 def checked_labels(settings: Settings, rows: Rows) -> Labels | None:
@@ -153,6 +172,7 @@ class _Job:
     codes: Mapping[Key, Codes]
     split: Split
     training: bool
+    grouped: bool
     sorted_labels: SortedLabels | None = None
 
     @cached_property
@@ -182,13 +202,22 @@ class _Job:
             require_two_folds(tallies[subject.key].weight.sum(axis=1), self.rows.size)
         ledger = replace(self.ledger, counts=counts, tallies=tallies)
         quantiles = self.sorted_labels and (self.sorted_labels, self.codes)
-        outputs, smoothed = build_outputs(settings, ledger, subject, quantiles)  # type: ignore[arg-type]
-        values = self._training_values(outputs, smoothed, cells) if self.training else {}
+        outputs, smoothed = build_outputs(settings, ledger, subject, self.grouped, quantiles)  # type: ignore[arg-type]
+        values = (
+            self._training_values(subject, ledger, outputs, smoothed, cells)
+            if self.training
+            else {}
+        )
         totals = {key: tally.total() for key, tally in tallies.items()}
         return _Part(counts, totals, [output.for_new_rows() for output in outputs], values)
 
     def _training_values(
-        self, outputs: list[Output], smoothed: list[Smoothed], cells: Codes | None
+        self,
+        subject: Subject,
+        ledger: Ledger,
+        outputs: list[Output],
+        smoothed: list[Smoothed],
+        cells: Codes | None,
     ) -> dict[str, Numbers]:
         noise, folds, values = Noise(self.settings.seed), self.split.folds, {}
         for feature in smoothed if self.split.sight else []:
@@ -201,9 +230,25 @@ class _Job:
                     column = noise.add(output.name, column, deviation)
                 values[output.name] = column.astype(output.dtype, copy=False)
         for output in outputs:
-            if output.name not in values:
+            if output.feature == "log_count" and isinstance(self.settings.holdout, Past):
+                values[output.name] = self._earlier_count(subject, ledger).astype(
+                    output.dtype, copy=False
+                )
+            elif output.name not in values:
                 values[output.name] = training_values(output, self.codes, folds, noise, cells)
         return values
+
+    def _earlier_count(self, subject: Subject, ledger: Ledger) -> Numbers:
+        """Whether a level comes back later can depend on this row's outcome, so it is not
+        counted.
+        """
+        assert self.split.sight
+        pool = Pool.of(ledger, subject.key, self.settings.min_count, nested=len(subject.chain) > 1)
+        add = self.split.sight.adder(pool.slot_of(self.codes[subject.key]), pool.size)
+        counts: Numbers = np.log1p(
+            add(None if self.rows.weight is None else np.sign(self.rows.weight))[0]
+        )
+        return counts
 
     def _row_by_row(self, feature: Smoothed) -> Numbers:
         assert self.terms and self.split.sight

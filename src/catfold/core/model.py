@@ -103,7 +103,9 @@ class Model:
 
     @property
     def strict_subjects(self) -> Sequence[Subject]:
-        return self.plan.subjects if self.settings.unseen == "error" else ()
+        """New combinations are to be expected in a cross that the user did not ask for."""
+        strict = self.settings.unseen == "error"
+        return [subject for subject in self.plan.subjects if strict and subject.gain is None]
 
     def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""

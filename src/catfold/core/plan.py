@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from catfold.core.settings import Settings
 from catfold.errors import CatfoldError, quote, require_columns, warn
 
 Role: TypeAlias = Literal["text", "integer", "float", "other"]
+MOST_COVARIATES = 24
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Subject:
 
     columns: Key  # as the user named them
     key: Key  # the same, each after its ancestors
+    gain: float | None = None  # of a cross that the search found
 
     @property
     def name(self) -> str:
@@ -44,6 +47,8 @@ class Plan:
     target: str | None = None  # the columns that y and sample_weight named
     weight: str | None = None
     positional: bool = False  # the fit's columns had no names
+    covariates: tuple[str, ...] = ()  # numeric columns that the joint fit allows for
+    grouped: bool = False  # the folds keep groups together
 
     @property
     def keys(self) -> list[Key]:
@@ -83,7 +88,9 @@ class Plan:
             raise CatfoldError(
                 f"no column is left to encode: in {names}, {reason}. Use other folds."
             )
-        return replace(self, subjects=kept, skipped=(*self.skipped, *(s.name for s in left_out)))
+        return replace(
+            self, grouped=True, subjects=kept, skipped=(*self.skipped, *(s.name for s in left_out))
+        )
 
 
 def make_plan(
@@ -127,7 +134,7 @@ def make_plan(
     else:
         chosen = list(settings.columns)
 
-    crosses = settings.crosses if isinstance(settings.crosses, list | tuple) else []
+    crosses = settings.crosses if isinstance(settings.crosses, list | tuple | dict) else []
     for cross in crosses:
         if not isinstance(cross, tuple | list) or len(cross) < 2:
             raise CatfoldError(
@@ -142,7 +149,12 @@ def make_plan(
     subjects = tuple(make_subject(columns, parents) for columns in dict.fromkeys(named))
     plan = Plan(tuple(inputs), subjects, tuple(skipped), target, weight, positional)
     _check(plan, settings)
-    return plan
+    if not settings.needs_sample:
+        return plan
+    others = (
+        name for name in free if name not in plan.sources and role(name) in ("integer", "float")
+    )
+    return replace(plan, covariates=tuple(islice(others, MOST_COVARIATES)))
 
 
 def make_subject(columns: Key, parents: dict[str, str]) -> Subject:

@@ -27,6 +27,7 @@ class Rows:
     groups: Column | None = None
     spelling: Spelling = field(default_factory=Spelling)
     times: Mapping[str, Column] = field(default_factory=dict)  # the columns that `Past` names
+    numbers: Mapping[str, Column] = field(default_factory=dict)  # the plan's covariates
 
     @cached_property
     def group_codes(self) -> tuple[pa.Array, Codes]:
@@ -47,10 +48,7 @@ class Split:
         if holdout is None:
             return cls()
         if isinstance(holdout, Past):
-            known_at = None if holdout.known_at is None else rows.times[holdout.known_at]
-            return cls(
-                sight=EarlierRows.in_time(*holdout.moments(rows.times[holdout.time], known_at))
-            )
+            return cls(sight=EarlierRows.in_time(*holdout.moments(rows.times)))
         if isinstance(holdout, str):
             return cls(
                 sight=OtherRows(rows.size)

@@ -15,8 +15,8 @@ from catfold.core.levels.values import Spelling
 from catfold.core.stats.smoothing import PseudoCount, Sigmoid
 from catfold.errors import CatfoldError, quote
 
-FEATURES = ("target", "frequency", "log_count", "woe", "ordinal", "onehot")
-NEED_TARGET = frozenset({"target", "woe"})
+FEATURES = ("target", "frequency", "log_count", "joint", "woe", "ordinal", "onehot")
+NEED_TARGET = frozenset({"target", "joint", "woe"})
 ROW_BY_ROW = ("loo", "ordered")
 
 # For each encoder: its one feature, and its word for the default value of an unseen level.
@@ -70,14 +70,20 @@ class Settings:
                 "do not add up row by row. Use folds, or statistic='mean'."
             )
 
+        if "joint" in self.feature_names and self.row_by_row:
+            raise CatfoldError(
+                f"the 'joint' feature cannot be kept leak-free with cv={self.cv!r}. "
+                "Use folds, or remove it from `features`."
+            )
+
     def _checks(self) -> Iterable[tuple[str, bool, str]]:
         yield "encoder", _among(self.encoder, *ENCODERS), f"one of {quote(ENCODERS, 9)}"
         names = [self.features] if isinstance(self.features, str) else self.features
         listed = isinstance(names, list | tuple) and all(_among(name, *FEATURES) for name in names)
         fine = _among(self.features, "auto") or (listed and 0 < len(names) == len(set(names)))
         yield "features", fine, f"'auto' or a list from {quote(FEATURES, 9)}"
-        fine = self.crosses is None or isinstance(self.crosses, list | tuple)
-        yield "crosses", fine, "None or a list of tuples of column names"
+        fine = _among(self.crosses, "auto") or isinstance(self.crosses, list | tuple | dict | None)
+        yield "crosses", fine, "'auto', None or a list of tuples of column names"
         yield (
             "parents",
             isinstance(self.parents, Mapping | None),
@@ -145,12 +151,22 @@ class Settings:
         if own := ENCODERS[self.encoder][0]:
             return (own,)
         if self.features == "auto":
-            return ("target", "log_count")
+            unsafe = isinstance(self.cv, Past) or _among(self.cv, *ROW_BY_ROW)
+            return ("target", "log_count") if unsafe else ("target", "log_count", "joint")
         return (self.features,) if isinstance(self.features, str) else tuple(self.features)
 
     @property
     def needs_target(self) -> bool:
         return not NEED_TARGET.isdisjoint(self.feature_names)
+
+    @property
+    def searches(self) -> bool:
+        """Whether the fit looks for crosses."""
+        return _among(self.crosses, "auto") and not {"target", "woe"}.isdisjoint(self.feature_names)
+
+    @property
+    def needs_sample(self) -> bool:
+        return self.searches or "joint" in self.feature_names
 
     @property
     def target_kind(self) -> str:

@@ -40,6 +40,6 @@ def level_table(model: Model, subject: Subject) -> pa.Table:
         or [o for o in own if o.feature == "woe"]
         or own[:1]
     )
-    for suffix, output in zip(suffixes, shown, strict=False):
+    for suffix, output in zip(suffixes if len(shown) > 1 else [""], shown, strict=False):
         columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
     return pa.table(columns)

@@ -99,7 +99,8 @@ def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups:
         None if weight is None else read_weights(_vector(frame, weight, "sample_weight")),
         None if groups is None or settings.holdout is None else _vector(frame, groups, "groups"),
         settings.spelling,
-        frame,
+        times=frame,
+        numbers=frame,
     )
 
 

@@ -8,10 +8,12 @@ from catfold.estimators.base import Encoder
 class TableEncoder(Encoder):
     """Give each categorical column several features, named `<column>_<feature>`.
 
+    The defaults are the most accurate features that we know of, and need no tuning.
+
     Args:
-        features: "auto", or a list from "target", "frequency", "log_count", "woe", "ordinal"
-            and "onehot".
-        crosses: None, or a list of tuples of column names.
+        features: "auto", or a list from "target", "frequency", "log_count", "joint", "woe",
+            "ordinal" and "onehot". "auto" is "target", "log_count" and "joint".
+        crosses: "auto" to search for them, None, or a list of tuples of column names.
         unseen: "auto" for each feature's own default, a number, "nan" or "error".
 
     The other parameters are those of `TargetEncoder` and of each feature's own encoder.
@@ -26,7 +28,7 @@ class TableEncoder(Encoder):
         columns: Any = None,
         *,
         features: Any = "auto",
-        crosses: Any = None,
+        crosses: Any = "auto",
         smooth: Any = "auto",
         cv: Any = 10,
         noise: float = 0.0,
@@ -71,3 +73,8 @@ class TableEncoder(Encoder):
         self.dtype = dtype
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    @property
+    def crosses_(self) -> dict[tuple[str, ...], float | None]:
+        """Each cross, with the share of the residual that it explained; None if it was given."""
+        return {s.columns: s.gain for s in self._fitted.model.plan.subjects if s.is_cross}

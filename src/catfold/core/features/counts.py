@@ -8,9 +8,12 @@ from catfold.core.ledger import Ledger
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
+from catfold.core.stats.smoothing import TINY
 
 
-def count_output(settings: Settings, ledger: Ledger, subject: Subject, feature: str) -> Output:
+def count_output(
+    settings: Settings, ledger: Ledger, subject: Subject, feature: str, grouped: bool
+) -> Output:
     """The "frequency" or "log_count" of a subject."""
     pool = Pool.of(ledger, subject.key, settings.min_count, nested=len(subject.chain) > 1)
     counts, training = pool.add_up(ledger.counts[subject.key]), None
@@ -23,6 +26,12 @@ def count_output(settings: Settings, ledger: Ledger, subject: Subject, feature: 
         # A row counts itself. A new row does so too, or it would look rarer than in training.
         rows = pool.for_levels(counts.rows)
         values, training, unseen = np.log1p(rows), np.log(np.maximum(rows, 1))[None], 0.0
+        tally = ledger.tallies.get(subject.key)
+        if grouped and tally and (folds := len(tally.weight)) > 1:
+            # A new group is not among the counted rows, so a training row's group is not either.
+            by_fold = pool.for_levels(pool.add_up(tally).weight)
+            outside = 1 - by_fold / (by_fold.sum(axis=0) + TINY)
+            training = np.log1p(rows * outside * folds / (folds - 1))
     table = np.append(values, 0.0)
     table[table == 0] = unseen if settings.unseen_value is None else settings.unseen_value
     lookup = Lookup(subject.key, table, training)

@@ -15,10 +15,14 @@ from catfold.core.output import Lookup, Output
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
 from catfold.core.stats.quantile import SortedLabels
-from catfold.core.stats.smoothing import Rule
+from catfold.core.stats.smoothing import Learned, Rule
 from catfold.core.stats.statistic import Mean, Spread, WeightOfEvidence
 from catfold.core.stats.tally import Tally
 from catfold.core.target import Target
+
+# In the default features, a cross sits beside its parts and the model decides how far to trust it.
+# A learned strength would mostly measure the parts' effects, or flatten the cross altogether.
+_CROSS_RULE = Learned(3.0)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,12 @@ class Smoothed:
                 parent = above.take(pool.for_slots(ledger.vocabulary.halves(key)[0]), axis=-1)
             if quantiles is None or feature != "target":
                 evidence = statistic.evidence(tally)
-                rule, prior = statistic.learn(settings.smoothing, tally, evidence, parent)
+                fixed = (
+                    _CROSS_RULE
+                    if subject.is_cross and _is_default(settings)
+                    else settings.smoothing
+                )
+                rule, prior = statistic.learn(fixed, tally, evidence, parent)
             else:
                 labels, codes = quantiles
                 evidence, sides = labels.evidence(pool.slot_of(codes[key]), pool.size)
@@ -140,6 +149,11 @@ class Smoothed:
     def start(self) -> Floats:
         """The prior of a row that sees no other."""
         return self.statistic.overall(self.overall)
+
+
+def _is_default(settings: Settings) -> bool:
+    chosen = (settings.encoder, settings.features, settings.smooth, settings.statistic)
+    return chosen == ("TableEncoder", "auto", "auto", "mean")
 
 
 def _statistic(settings: Settings, target: Target, feature: str) -> Mean:

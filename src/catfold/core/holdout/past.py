@@ -1,5 +1,6 @@
 """The holdout for rows in time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -43,11 +44,9 @@ class Past:
         object.__setattr__(self, "time", str(self.time))
         object.__setattr__(self, "known_at", None if self.known_at is None else str(self.known_at))
 
-    def moments(self, time: Column, known_at: Column | None) -> tuple[Numbers, Numbers]:
+    def moments(self, table: Mapping[str, Column]) -> tuple[Numbers, Numbers]:
         """When each row is encoded and when its label is known, on one scale."""
-        columns = {self.time: time}
-        if self.known_at is not None and known_at is not None:
-            columns[self.known_at] = known_at
+        columns = {name: table[name] for name in (self.time, self.known_at) if name is not None}
         unit = self.unit({name: column.type for name, column in columns.items()})
         ticks = {name: _ticks(name, column, unit) for name, column in columns.items()}
         asked = ticks[self.time]

@@ -18,7 +18,7 @@ class OtherRows:
 
     def adder(self, codes: Codes | None, levels: int) -> Adder:
         """Sums within each row's level, or without `codes` over all levels."""
-        cells = np.zeros(self.rows, np.intp) if codes is None else codes.astype(np.intp)
+        cells = np.zeros(self.rows, np.intp) if codes is None else codes.astype(np.intp, copy=False)
 
         def add(term: Floats | None) -> Floats:
             seen: Floats = gather(sum_by(cells, term, levels), cells)
@@ -26,6 +26,21 @@ class OtherRows:
             return seen[None]
 
         return add
+
+
+@dataclass(frozen=True)
+class OtherFolds:
+    """Folds, for callers that want a sum for each row and no table."""
+
+    folds: Codes
+    count: int
+
+    def adder(self, codes: Codes | None, levels: int) -> Adder:
+        """Sums within each row's level, or without `codes` over all levels."""
+        whole = OtherRows(len(self.folds)).adder(codes, levels)
+        cells = self.folds if codes is None else codes * self.count + self.folds
+        own = OtherRows(len(self.folds)).adder(cells, 0)
+        return lambda term: whole(term) - own(term)
 
 
 @dataclass(frozen=True)
@@ -74,4 +89,4 @@ def _count_below(keys: Codes, limits: Codes) -> Codes:
     return counts
 
 
-Sight = OtherRows | EarlierRows
+Sight = OtherRows | OtherFolds | EarlierRows

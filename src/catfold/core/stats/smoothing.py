@@ -45,7 +45,7 @@ class Sigmoid:
 
 @dataclass(frozen=True)
 class Learned:
-    """A pseudo-count fitted by REML. It meets the effective count, so weights have no unit."""
+    """A pseudo-count that we chose. It meets the effective count, so weights have no unit."""
 
     rows: Any
 

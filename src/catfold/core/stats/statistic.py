@@ -11,7 +11,7 @@ import numpy as np
 
 from catfold.core.arrays import Floats
 from catfold.core.stats.reml import fit_reml
-from catfold.core.stats.smoothing import TINY, Learned, PseudoCount, Rule, Sigmoid, blend
+from catfold.core.stats.smoothing import TINY, Learned, Rule, blend
 from catfold.core.stats.tally import Tally
 
 
@@ -43,7 +43,7 @@ class Mean:
 
     def learn(
         self,
-        smooth: PseudoCount | Sigmoid | None,
+        smooth: Rule | None,
         tally: Tally,
         evidence: Evidence,
         parent: Floats | None,
@@ -77,7 +77,7 @@ class WeightOfEvidence(Mean):
 
     def learn(
         self,
-        smooth: PseudoCount | Sigmoid | None,
+        smooth: Rule | None,
         tally: Tally,
         evidence: Evidence,
         parent: Floats | None,
@@ -114,7 +114,7 @@ class Spread(Mean):
 
     def learn(
         self,
-        smooth: PseudoCount | Sigmoid | None,
+        smooth: Rule | None,
         tally: Tally,
         evidence: Evidence,
         parent: Floats | None,

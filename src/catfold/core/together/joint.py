@@ -1,0 +1,115 @@
+"""The "joint" feature: the effects of all columns, fitted together.
+
+Each column's shrunken means are fitted in turn to what the others leave over (backfitting), once
+for each fold. Numeric columns take part, in bins, so that a level is not credited with what they
+explain; their effects are then dropped, and `transform` never reads them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catfold.core import threads
+from catfold.core.arrays import Codes, Floats, Key, gather, sum_by
+from catfold.core.features.naming import float_type
+from catfold.core.ledger import Ledger
+from catfold.core.output import Lookup, Output
+from catfold.core.settings import Settings
+from catfold.core.stats.smoothing import TINY
+from catfold.core.target import Target
+from catfold.core.together.sample import Sample
+
+SWEEPS = 6
+FIRST_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH = 10.0, 0.3, 1e7
+
+
+@dataclass(frozen=True)
+class Joint:
+    sample: Sample
+    intercept: Floats  # (outputs, views): a view for each fold, then all rows
+    effects: dict[Key, Floats]  # (outputs, views, levels of the sample)
+    residual: Floats  # (outputs, rows), each row predicted from the other folds
+
+    @classmethod
+    def fit(cls, sample: Sample, keys: list[Key]) -> "Joint":
+        # Coarse before fine, so that a nested column explains only what its parent leaves.
+        keys = sorted(keys, key=lambda key: len(sample.used[key]))
+        terms = [*sample.bins, *(sample.codes[key] for key in keys)]
+        sizes = [int(codes.max(initial=-1)) + 1 for codes in terms]
+        residual = sample.values.copy()
+
+        def fit_view(view: int) -> tuple[Floats, list[Floats]]:
+            seen, hidden = (
+                np.flatnonzero(sample.folds != view),
+                np.flatnonzero(sample.folds == view),
+            )
+            weight = None if sample.weight is None else sample.weight[seen]
+            intercept, effects = backfit(
+                [codes[seen] for codes in terms], sizes, sample.values.take(seen, axis=1), weight
+            )
+            parts = (effect[:, codes[hidden]] for effect, codes in zip(effects, terms, strict=True))
+            residual[:, hidden] -= sum(parts, intercept[:, None])
+            return intercept, effects[len(sample.bins) :]
+
+        views = threads.spread(fit_view, range(sample.fold_count + 1), len(sample))
+        effects = {
+            key: np.stack([view[1][at] for view in views], axis=1) for at, key in enumerate(keys)
+        }
+        return cls(sample, np.stack([view[0] for view in views], axis=1), effects, residual)
+
+    def outputs(self, settings: Settings, ledger: Ledger, cross_fitted: bool) -> list[Output]:
+        """A level that the sample lacks, like an unseen one, adds nothing."""
+        target, outputs = ledger.target or Target(), []
+        views = slice(None) if cross_fitted else slice(-1, None)
+        for row, label in enumerate(target.reported):
+            lookups: list[Lookup] = []
+            for key, effects in self.effects.items():
+                table = np.zeros((len(effects[row, views]), ledger.vocabulary.size(key) + 1))
+                table[:, self.sample.used[key]] = effects[row, views]
+                if not lookups:
+                    table += self.intercept[row, views, None] + target.center
+                training = table[:-1, :-1] if cross_fitted else table[:, :-1]
+                lookups.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))
+            name = f"joint_{label}" if target.kind == "multiclass" else "joint"
+            outputs.append(
+                Output(name, "joint", None, tuple(lookups), float_type(settings), additive=True)
+            )
+        return outputs
+
+
+def backfit(
+    terms: list[Codes], sizes: list[int], values: Floats, weight: Floats | None
+) -> tuple[Floats, list[Floats]]:
+    """The intercept, (outputs,), and each term's effects, (outputs, levels).
+
+    A term's strength is re-estimated on every visit, as noise variance over effect variance
+    (MacKay's fixed point), with the degrees of freedom that its shrunken effects use.
+    """
+    counts = [sum_by(codes, weight, size) for codes, size in zip(terms, sizes, strict=True)]
+    rows = counts[0].sum()
+    intercept = (values if weight is None else values * weight).sum(axis=1) / (rows + TINY)
+    residual = values - intercept[:, None]
+    effects = [np.zeros((len(values), size)) for size in sizes]
+    strengths = np.full((len(terms), len(values), 1), FIRST_STRENGTH)
+    freedom = np.zeros_like(strengths)
+    for _ in range(SWEEPS):
+        for at, (codes, count) in enumerate(zip(terms, counts, strict=True)):
+            weighted = residual if weight is None else residual * weight
+            spare = np.maximum(rows - freedom.sum(axis=0), 0.1 * rows + TINY)
+            noise = np.einsum("or,or->o", weighted, residual)[:, None] / spare
+            sums = (
+                np.array([sum_by(codes, row, len(count)) for row in weighted]) + count * effects[at]
+            )
+            for _ in range(2):
+                shrink = 1 / (count + strengths[at])
+                freedom[at] = (count * shrink).sum(axis=1, keepdims=True)
+                spread = ((sums * shrink) ** 2).sum(axis=1, keepdims=True)
+                used = noise * freedom[at]
+                strengths[at] = np.maximum(
+                    used / (spread + used / MOST_STRENGTH + TINY), LEAST_STRENGTH
+                )
+            updated = sums / (count + strengths[at])
+            for row, step in zip(residual, updated - effects[at], strict=True):
+                row -= gather(step, codes)
+            effects[at] = updated
+    return intercept, effects
