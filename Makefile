@@ -11,6 +11,9 @@ demo: .venv/.base
 test: .venv/.test
 	$(BIN)/pytest -q -n auto
 
+test-engines: .venv/.engines
+	$(BIN)/pytest -q -m engines
+
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

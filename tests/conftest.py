@@ -1,5 +1,6 @@
 import pytest
 from click.testing import CliRunner
+from engines import lazy_maker, spark_session
 from hypothesis import HealthCheck, settings
 from tables import CONTAINERS
 
@@ -44,3 +45,16 @@ def catfold(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = spark_session()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=["polars", "duckdb", pytest.param("spark", marks=pytest.mark.engines)])
+def lazy(request):
+    """From an Arrow table to a lazy one, on each engine."""
+    return lazy_maker(request)

@@ -12,7 +12,8 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from tables import close, plain, trips
 
 import catfold as cf
-from catfold.core.holdout.folds import fold_of_position, folds_of_groups, folds_of_rows
+from catfold.core.holdout.dealer import Dealer
+from catfold.core.holdout.folds import deal_evenly, fold_of_position, folds_of_rows
 
 
 def test_each_block_holds_every_fold_and_batches_agree():
@@ -25,17 +26,14 @@ def test_each_block_holds_every_fold_and_batches_agree():
 @pytest.mark.parametrize("step", [1, 10, 1_000, 2**32])
 def test_many_groups_are_spread_whatever_their_step(step):
     ids = np.arange(-2_000, 3_000) * step
-    folds = folds_of_groups(pa.array(ids), np.ones(len(ids)), 10, 0)
+    folds = Dealer(10, 0).deal_groups(pa.array(ids))
     assert np.bincount(folds).min() > 420
-    assert (
-        folds
-        == folds_of_groups(pa.array(map(str, ids), pa.large_string()), np.ones(len(ids)), 10, 0)
-    ).all()
+    assert (folds == Dealer(10, 0).deal_groups(pa.array(map(str, ids), pa.large_string()))).all()
 
 
 def test_few_lopsided_groups_are_balanced():
     sizes = np.array([1.0, 100, 2, 3, 4])
-    folds = folds_of_groups(pa.array(list("abcde")), sizes, 3, 0)
+    folds = deal_evenly(pa.array(list("abcde")), sizes, 3, 0)
     assert sorted(np.bincount(folds, sizes)) == [5, 5, 100]
 
 

@@ -1,14 +1,16 @@
 """A fitted encoder without scikit-learn, which the estimators wrap and services load."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
+from catfold.core import updating
 from catfold.core.model import Model
 from catfold.core.settings import Settings
 from catfold.core.table import level_table
 from catfold.engines import memory
-from catfold.engines.frames import as_frame, table_for
+from catfold.engines.frames import is_lazy, library_of, table_for
 from catfold.export import saved
 
 
@@ -32,16 +34,30 @@ class Encoding:
 
     def transform(self, X: Any) -> Any:
         """Encode new rows. The result is the same kind of table as `X`."""
-        return memory.transform(self.model, X)
+        return _engine(X).transform(self.model, X)
 
     def table(self, column: Any) -> Any:
         """Level, count, frequency, raw mean and encoded value, commonest level first."""
         return table_for(level_table(self.model, self.model.plan.subject(column)), self.library)
+
+    def updated(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Encoding":
+        """A new encoding that has also learned from these rows."""
+        updating.require_updatable(self.model.settings)
+        added = _engine(X).ledger(self.model, X, y, sample_weight)
+        return replace(self, model=updating.update(self.model, added))
+
+    def merge(self, other: "Encoding") -> "Encoding":
+        """A new encoding, of the rows of both."""
+        return replace(self, model=updating.merge(self.model, other.model))
 
 
 def fit(
     settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool
 ) -> tuple[Encoding, Any]:
     """The encoding and, if `training`, the rows encoded under the holdout."""
-    model, result = memory.fit(settings, X, y, weight, groups, training)
-    return Encoding(model, as_frame(X).library), result
+    model, result = _engine(X).fit(settings, X, y, weight, groups, training)
+    return Encoding(model, library_of(X)), result
+
+
+def _engine(X: Any) -> Any:
+    return import_module("catfold.engines.lazy.engine") if is_lazy(X) else memory

@@ -1,14 +1,19 @@
 """`catfold encode`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
+import pyarrow as pa
 
 from catfold.cli import options
 from catfold.cli.inputs import TrainingRows, passed_through
 from catfold.cli.summary import case_variants, columns_used, print_summary
 from catfold.cli.writing import check_outputs, output_kind, table_writer
 from catfold.core import fitting, threads
+from catfold.core.arrays import Numbers
+from catfold.core.model import Model
+from catfold.engines import batches
 from catfold.engines.frames import ArrowFrame
 from catfold.engines.memory import assemble_table
 from catfold.export import saved
@@ -47,19 +52,28 @@ def encode(
     read_options = options.take_read_options(flags)
     with threads.limit(flags["n_jobs"] or None):
         data = TrainingRows.open(path, read_options, target, weight, **options.parameters(flags))
-        model, values = fitting.fit(data.settings, data.plan, data.whole(), training=True)
+        model, encode_batch = _train(data)
         rows = 0
         with table_writer(output) as write:
             kept = [item for item in model.layout(data.table.names) if isinstance(item, str)]
             for batch in data.table.batches("Encoding"):
-                part = {name: column[rows : rows + len(batch)] for name, column in values.items()}
-                write(
-                    assemble_table(
-                        model, ArrowFrame(passed_through(batch, kept, data.numbers, typed)), part
-                    )
-                )
+                frame = ArrowFrame(passed_through(batch, kept, data.numbers, typed))
+                write(assemble_table(model, frame, encode_batch(batch, rows)))
                 rows += len(batch)
             if save:
-                saved.save(model, save)
+                saved.save(model.for_new_rows(), save)
     lines = {**columns_used(model, data.table), **case_variants(model), "Encoder": save or ""}
     print_summary(f"Encoded {rows:,} rows to {output}", lines, output)
+
+
+def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[str, Numbers]]]:
+    """The model, and a function from a batch and its first row to its training values."""
+    settings = data.settings
+    if data.table.fits_in_memory() or settings.row_by_row or settings.quantile is not None:
+        model, values = fitting.fit(settings, data.plan, data.whole(), training=True)
+        return model, lambda batch, start: {
+            name: column[start : start + len(batch)] for name, column in values.items()
+        }
+    trained = batches.fit(settings, data.plan, data, training=True)
+    encode_rows = trained.encoder()
+    return trained.model, lambda batch, _: encode_rows(data.keys_and_groups(batch))

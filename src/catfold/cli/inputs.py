@@ -100,7 +100,13 @@ class TrainingRows:
         require_columns(special, table.names)
         texts = [name for name in special if is_text(table.schema.field(name).type)]
         self.numbers = NumberReader(
-            table, dict.fromkeys([*(name for name in table.names if name in table.untyped), *texts])
+            table,
+            dict.fromkeys(
+                [
+                    *([] if fitted else (name for name in table.names if name in table.untyped)),
+                    *texts,
+                ]
+            ),
         )
         if weight in self.numbers.profiles:
             self.numbers.require_numbers(weight, "the weight")
@@ -170,6 +176,8 @@ class TrainingRows:
         )
 
     def _role(self, name: str) -> Role:
+        if name.startswith("__index_level_"):  # the index of a pandas frame
+            return "other"
         if name not in self.table.untyped:
             return role_of(self.table.schema.field(name).type)
         profile = self.numbers.profiles[name]
@@ -196,31 +204,38 @@ class TrainingRows:
         ]
         return [name for name in dict.fromkeys(names) if name is not None]
 
-    def batches(self, purpose: str) -> Iterator[Rows]:
-        return map(self.rows, self.table.batches(purpose, self.needed))
+    def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self.table.batches(purpose, [*columns, *self.needed])
 
     def whole(self) -> Rows:
         return self.rows(self.table.whole([*self.needed, *self.plan.covariates]))
 
-    def rows(self, batch: pa.Table) -> Rows:
-        settings, holdout = self.settings, None if self.fitted else self.settings.holdout
+    def keys_and_groups(self, batch: pa.Table) -> Rows:
+        holdout = None if self.fitted else self.settings.holdout
         columns = (
             self.fitted.keys(batch)
             if self.fitted
             else {name: batch[name] for name in self.plan.sources}
         )
-        y, covariates = None, () if self.fitted else self.plan.covariates
-        if self.target is not None and settings.needs_target:
-            y = self.labels.read(batch[self.target]) if self.labels else batch[self.target]
-        return Rows(
-            columns,
-            len(batch),
-            y,
-            None if self.weight is None else read_weights(self._numbers(batch, self.weight)),
-            batch[holdout.by] if isinstance(holdout, Folds) and holdout.by is not None else None,
-            settings.spelling,
-            self._times(batch) if isinstance(holdout, Past) else {},
-            {name: self._numbers(batch, name) for name in covariates if name in batch.column_names},
+        groups = (
+            batch[holdout.by] if isinstance(holdout, Folds) and holdout.by is not None else None
+        )
+        return Rows(columns, len(batch), groups=groups, spelling=self.settings.spelling)
+
+    def rows(self, table: pa.Table) -> Rows:
+        y = None
+        if self.target is not None and self.settings.needs_target:
+            y = self.labels.read(table[self.target]) if self.labels else table[self.target]
+        covariates = [
+            name for name in self.plan.covariates if name in table.column_names and not self.fitted
+        ]
+        timed = isinstance(self.settings.holdout, Past) and not self.fitted
+        return replace(
+            self.keys_and_groups(table),
+            y=y,
+            weight=None if self.weight is None else read_weights(self._numbers(table, self.weight)),
+            times=self._times(table) if timed else {},
+            numbers={name: self._numbers(table, name) for name in covariates},
         )
 
     def _numbers(self, batch: pa.Table, name: str) -> Column:

@@ -101,7 +101,7 @@ learning = _group(
     click.option(
         "--positive", metavar="CLASS", help="Class that counts as the event. By default the last."
     ),
-    _word_option("--cv", "10", "N|loo|ordered|none", "Which rows a training row may see."),
+    _word_option("--cv", "auto", "auto|N|loo|ordered|none", "Which rows a training row may see."),
     click.option(
         "--by", "--groups", metavar="COLUMN", help="Keep rows with the same value in one fold."
     ),
@@ -228,9 +228,10 @@ def _holdout(
     if time is None and (delay or known_at):
         raise CatfoldError("--delay and --known-at need --time. Name the column of times.")
     if time is not None:
-        if by is not None or cv != 10:
+        if by is not None or cv != "auto":
             raise CatfoldError("--time is a holdout of its own. Remove --by and --cv.")
         return Past(time, None if delay is None else _span(delay), known_at)
+    cv = 10 if by is not None and cv == "auto" else cv
     if by is not None and not isinstance(cv, int):
         raise CatfoldError("--by needs folds. Give --cv a number.")
     return cv if by is None else Folds(cv, by)

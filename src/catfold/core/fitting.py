@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Column, Key, Numbers, chunks, gather
+from catfold.core.arrays import Codes, Column, Floats, Key, Numbers, chunks, gather
 from catfold.core.features.build import build_outputs
 from catfold.core.features.pooling import Pool
 from catfold.core.features.smoothed import Smoothed
@@ -20,13 +20,13 @@ from catfold.core.model import Fingerprint, Model
 from catfold.core.noise import Noise, target_deviation
 from catfold.core.output import Output
 from catfold.core.plan import Plan, Subject
-from catfold.core.rows import Rows, Split, require_two_folds
+from catfold.core.rows import Rows, Split, require_lessons, require_two_folds
 from catfold.core.settings import Settings
 from catfold.core.stats.quantile import SortedLabels
 from catfold.core.stats.tally import Counts, Tally, Terms
-from catfold.core.target import Labels, read_labels, warn_if_class_codes
+from catfold.core.target import Labels, warn_if_class_codes
 from catfold.core.together.sample import Sample, draw, sample_size
-from catfold.core.together.study import study
+from catfold.core.together.study import Study
 from catfold.errors import CatfoldError, LeakageWarning, warn
 
 
@@ -37,6 +37,7 @@ def fit(
     labels = checked_labels(settings, rows)
     codes: dict[Key, Codes] = {}
     vocabulary = Vocabulary({}, settings.spelling).learn(plan.keys, rows.columns, codes, rows.size)
+    most_sampled = sample_size(plan)
     if rows.groups is not None:
         groups = rows.group_codes[1]
         plan = plan.without_grouped(settings, lambda s: within_groups(codes[s.key], groups))
@@ -45,11 +46,12 @@ def fit(
         if labels and (training or settings.needs_sample)
         else Split()
     )
-    joint = None
+    study = None
     if labels and settings.needs_sample:
-        chosen = draw(np.arange(rows.size), sample_size(plan), settings.seed)
+        chosen = draw(np.arange(rows.size), most_sampled, settings.seed)
         sample = Sample.of(settings, plan, rows, codes, labels, split, chosen, rows.size)
-        plan, joint = study(settings, plan, sample)
+        study = Study.of(settings, plan, sample)
+        plan = study.plan
         vocabulary = vocabulary.learn(plan.keys, rows.columns, codes, rows.size)
     split = split if training else Split()
     ledger = Ledger(vocabulary.only(plan.keys), {}, {}, labels.target if labels else None)
@@ -79,7 +81,7 @@ def fit(
     outputs = [output for part in parts for output in part.outputs]
     fingerprint = None if settings.holdout is None else Fingerprint.of(codes, plan.keys, rows.size)
     values = {name: column for part in parts for name, column in part.values.items()}
-    for output in joint.outputs(settings, ledger, split.folds is not None) if joint else []:
+    for output in study.outputs(settings, ledger, split.folds is not None) if study else []:
         outputs.append(output.for_new_rows())
         if training:
             values[output.name] = output.training_values(codes, split.folds)
@@ -88,32 +90,24 @@ def fit(
 
 def checked_labels(settings: Settings, rows: Rows) -> Labels | None:
     """The labels, if the features use any, once the rows are known to teach something."""
-    if not rows.size:
-        raise CatfoldError("the table has 0 rows, so there is nothing to fit. Give at least one.")
-    if rows.weight is not None and not rows.weight.any():
-        raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
     if rows.groups is not None and settings.row_by_row:
         raise CatfoldError(
             f"cv={settings.cv!r} cannot keep `groups` together. Use folds with them."
-        )
-    if not settings.needs_target:
-        return None
-    labels = read_labels(rows.y, rows.weight, settings.target_kind, settings.positive)
-    if labels.weight is not None and not labels.weight.any():
-        raise CatfoldError(
-            "the target is all missing, or labelled only where the weight is zero. Give labels."
-        )
-    if settings.target_kind == "auto":
-        warn_if_class_codes(labels)
-    if settings.statistic != "mean" and labels.target.kind == "multiclass":
-        raise CatfoldError(
-            f"statistic={settings.statistic!r} needs numbers, but the target has classes. "
-            "Use 'mean'."
         )
     if settings.quantile is not None and rows.weight is not None:
         raise CatfoldError(
             f"statistic={settings.statistic!r} cannot use sample_weight. Remove it, or use 'mean'."
         )
+    labels = rows.labels(settings)
+    weight = labels.weight if labels else None
+    require_lessons(
+        settings,
+        rows.size,
+        rows.size if rows.weight is None else int(np.count_nonzero(rows.weight)),
+        labels.target if labels and (weight is None or weight.any()) else None,
+    )
+    if labels and settings.target_kind == "auto":
+        warn_if_class_codes(labels)
     return labels
 
 
@@ -194,12 +188,12 @@ class _Job:
         settings, counts, tallies, cells = self.settings, {}, {}, None
         for key in subject.chain:
             codes, size = self.codes[key], self.ledger.vocabulary.size(key)
-            if self.terms:
-                cells = self.terms.cells(codes, size)
-                tallies[key] = self.terms.tally(cells, size, settings.spread)
-            counts[key] = count_rows(codes, size, self.rows.weight, self.terms, tallies.get(key))
-        if tallies and isinstance(self.split.folds, np.ndarray):
-            require_two_folds(tallies[subject.key].weight.sum(axis=1), self.rows.size)
+            counts[key], tally, cells = tally_key(
+                codes, size, self.rows.weight, self.terms, settings.spread
+            )
+            if tally:
+                tallies[key] = tally
+                require_two_folds(tally.weight.sum(axis=1), self.rows.size)
         ledger = replace(self.ledger, counts=counts, tallies=tallies)
         quantiles = self.sorted_labels and (self.sorted_labels, self.codes)
         outputs, smoothed = build_outputs(settings, ledger, subject, self.grouped, quantiles)  # type: ignore[arg-type]
@@ -263,14 +257,18 @@ class _Job:
         return values
 
 
-def count_rows(
-    codes: Codes, size: int, weight: Numbers | None, terms: Terms | None, tally: Tally | None
-) -> Counts:
-    """Where every row is labelled and counts once, the tally has counted them already."""
-    if terms and tally and terms.weight is None:
-        total = tally.weight.sum(axis=0)
-        return Counts(total, total)
-    return Counts.of(codes, weight, size)
+def tally_key(
+    codes: Codes, size: int, weight: Floats | None, terms: Terms | None, spread: bool
+) -> tuple[Counts, Tally | None, Codes | None]:
+    """The counts and the tally of one key, and each row's cell in that tally."""
+    if terms is None:
+        return Counts.of(codes, weight, size), None, None
+    cells = terms.cells(codes, size)
+    tally = terms.tally(cells, size, spread)
+    if terms.weight is not None:
+        return Counts.of(codes, weight, size), tally, cells
+    total = tally.weight.sum(axis=0)  # every row is labelled and counts once
+    return Counts(total, total), tally, cells
 
 
 def training_values(

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from catfold.core.arrays import Codes, Key
 from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.rows import require_lessons, require_two_folds
 from catfold.core.settings import Settings
 from catfold.core.stats.tally import Counts, Tally
 from catfold.core.target import Target
@@ -55,6 +56,19 @@ class Ledger:
             counts={key: self.counts[key] for key in keys},
             tallies={key: self.tallies[key].total() for key in keys if key in self.tallies},
         )
+
+    @property
+    def size(self) -> int:
+        return sum(len(counts.rows) for counts in self.counts.values())
+
+    def check(self, settings: Settings) -> None:
+        """Refuse rows that teach nothing, or nothing to some fold."""
+        rows = int(next(iter(self.counts.values())).rows.sum()) if self.size else 0
+        by_fold = (
+            next(iter(self.tallies.values())).weight.sum(axis=1) if self.tallies else np.zeros(1)
+        )
+        require_lessons(settings, self.size, rows, self.target if by_fold.any() else None)
+        require_two_folds(by_fold, rows)
 
     def _tallies_under(self, target: Target | None) -> Mapping[Key, Tally]:
         if self.target is None or target is None:

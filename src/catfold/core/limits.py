@@ -8,7 +8,15 @@ from catfold.errors import CatfoldError
 MAX_CLASSES = 1_000
 MAX_FOLDS = 1_000
 MAX_LEVELS = 200_000_000
+MAX_DRIVER_LEVELS = 5_000_000  # of one column or cross of a lazy table
 MAX_OUTPUT_COLUMNS = 100_000
+
+
+def too_many_for_driver(name: str) -> CatfoldError:
+    return CatfoldError(
+        f"column {name!r} has over {MAX_DRIVER_LEVELS:,} levels, the most that are brought from a "
+        "lazy table to the driver. Leave it out of `columns`, or group its rare levels first."
+    )
 
 
 def memory_bytes() -> int:

@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.core.arrays import Codes, Column, Floats, gather, sum_by
-from catfold.core.holdout.folds import Folds, folds_of_groups, folds_of_rows, folds_of_splitter
+from catfold.core.holdout.dealer import Dealer
+from catfold.core.holdout.folds import Folds, folds_of_splitter
 from catfold.core.holdout.past import Past
 from catfold.core.holdout.sight import EarlierRows, OtherRows, Sight
 from catfold.core.levels.distinct import distinct
+from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling
 from catfold.core.settings import Settings
-from catfold.core.target import Labels
+from catfold.core.target import Labels, Target, read_labels
 from catfold.errors import CatfoldError
 
 
@@ -28,6 +30,12 @@ class Rows:
     spelling: Spelling = field(default_factory=Spelling)
     times: Mapping[str, Column] = field(default_factory=dict)  # the columns that `Past` names
     numbers: Mapping[str, Column] = field(default_factory=dict)  # the plan's covariates
+
+    def labels(self, settings: Settings) -> Labels | None:
+        """None if the features use no labels."""
+        if not settings.needs_target:
+            return None
+        return read_labels(self.y, self.weight, settings.target_kind, settings.positive)
 
     @cached_property
     def group_codes(self) -> tuple[pa.Array, Codes]:
@@ -63,11 +71,31 @@ class Split:
                 else labels.values[0] + labels.target.center
             )
             return cls(*folds_of_splitter(holdout, rows.size, y, groups))
+        dealer = Dealer(holdout.n, settings.seed)
         if rows.groups is None:
-            return cls(folds_of_rows(0, rows.size, holdout.n, settings.seed), holdout.n)
+            return cls(dealer.deal(range(rows.size), None, rows.spelling), holdout.n)
         values, codes = rows.group_codes
-        dealt = folds_of_groups(values, sum_by(codes, None, len(values)), holdout.n, settings.seed)
-        return cls(gather(dealt, codes), holdout.n)
+        dealer = dealer.for_groups(Levels("groups", values), sum_by(codes, None, len(values)))
+        return cls(gather(dealer.deal_groups(values), codes), holdout.n)
+
+
+def require_lessons(
+    settings: Settings, rows: int, weighted_rows: int, target: Target | None
+) -> None:
+    """Refuse rows that teach nothing. `target` is None if no row of positive weight has a label."""
+    if not rows:
+        raise CatfoldError("the table has 0 rows, so there is nothing to fit. Give at least one.")
+    if not weighted_rows:
+        raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
+    if settings.needs_target and target is None:
+        raise CatfoldError(
+            "the target is all missing, or labelled only where the weight is zero. Give labels."
+        )
+    if settings.statistic != "mean" and target and target.kind == "multiclass":
+        raise CatfoldError(
+            f"statistic={settings.statistic!r} needs numbers, but the target has classes. "
+            "Use 'mean'."
+        )
 
 
 def require_two_folds(labelled: Floats, rows: int) -> None:

@@ -160,6 +160,10 @@ class Settings:
         return not NEED_TARGET.isdisjoint(self.feature_names)
 
     @property
+    def has_default_features(self) -> bool:
+        return self.encoder == "TableEncoder" and _among(self.features, "auto")
+
+    @property
     def searches(self) -> bool:
         """Whether the fit looks for crosses."""
         return _among(self.crosses, "auto") and not {"target", "woe"}.isdisjoint(self.feature_names)
@@ -177,6 +181,10 @@ class Settings:
         """Folds, Past, a splitter, "loo", "ordered" or None."""
         if not self.needs_target:
             return None
+        if _among(self.cv, "auto"):
+            # Beside counts, a tree can tell levels apart and read a little of each row's label
+            # from the differences between folds. Fewer folds blur that.
+            return Folds(5 if self.has_default_features else 10)
         return Folds(int(self.cv)) if isinstance(self.cv, Integral) else self.cv
 
     @property

@@ -153,6 +153,19 @@ class NumpyFrame(Frame):
         return matrix
 
 
+def is_lazy(table: Any) -> bool:
+    kinds = ("polars", "LazyFrame"), ("duckdb", "DuckDBPyRelation"), ("pyspark.sql", "DataFrame")
+    return any(is_a(table, *kind) for kind in kinds)
+
+
+def library_of(table: Any) -> str | None:
+    """The library that our own tables should follow, for a user of this one."""
+    for library in ("pandas", "polars"):
+        if any(is_a(table, library, kind) for kind in ("DataFrame", "Series", "LazyFrame")):
+            return library
+    return "numpy" if isinstance(table, np.ndarray | list | tuple) else None
+
+
 def as_frame(table: Any) -> Frame:
     if is_a(table, "pandas", "DataFrame"):
         return PandasFrame(table)

@@ -1,6 +1,7 @@
 """Fitting and encoding tables that are in memory."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import pyarrow as pa
 from catfold.core import fitting, threads
 from catfold.core.arrays import Column, Numbers, to_numpy
 from catfold.core.holdout.folds import Folds
+from catfold.core.ledger import Ledger
 from catfold.core.model import Model
 from catfold.core.plan import Plan, make_plan
-from catfold.core.rows import Rows
+from catfold.core.rows import Rows, Split
 from catfold.core.settings import Settings
 from catfold.core.target import read_weights
+from catfold.core.updating import ledger_of
 from catfold.engines.columns import from_vector, is_a
 from catfold.engines.frames import Frame, as_frame
 from catfold.engines.indicators import dense_block, require_room, sparse_matrix
@@ -36,6 +39,14 @@ def transform(model: Model, X: Any) -> Any:
     frame = aligned(model, X)
     with threads.limit(model.settings.n_jobs):
         return assemble(model, frame, model.values(model.codes(frame, frame.rows), frame.rows))
+
+
+def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
+    """The ledger of more rows for a fitted model."""
+    settings = replace(model.settings, cv=None)
+    with threads.limit(settings.n_jobs):
+        rows = training_rows(settings, aligned(model, X), y, weight, None)
+        return ledger_of(settings, model.plan.keys, rows, Split())
 
 
 def aligned(model: Model, X: Any) -> Frame:
@@ -75,11 +86,7 @@ def plan_and_rows(
 
 
 def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> Rows:
-    if settings.needs_target and y is None:
-        raise CatfoldError(
-            f"{settings.encoder} requires y to be passed, but the target y is None. "
-            "Give the labels, or the name of their column."
-        )
+    require_target(settings, y)
     if isinstance(settings.holdout, Folds) and settings.holdout.by is not None:
         if groups is not None:
             raise CatfoldError(
@@ -153,3 +160,11 @@ def assemble_table(model: Model, frame: Frame, values: Mapping[str, Numbers]) ->
                 item.indicators, dense_block(values[item.name], len(item.indicators)), strict=True
             )
     return frame.assemble(result)
+
+
+def require_target(settings: Settings, y: Any) -> None:
+    if settings.needs_target and y is None:
+        raise CatfoldError(
+            f"{settings.encoder} requires y to be passed, but the target y is None. "
+            "Give the labels, or the name of their column."
+        )

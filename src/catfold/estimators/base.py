@@ -1,6 +1,7 @@
 """What every encoder does as a scikit-learn transformer."""
 
 import os
+from copy import copy
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from catfold import encoding
 from catfold.core.arrays import Numbers
 from catfold.core.settings import ENCODERS, Settings
+from catfold.core.updating import require_same_settings, require_updatable
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
@@ -34,11 +36,32 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         """Fit, and encode each row from only the labels that `cv` lets it see."""
         fitted, result = encoding.fit(self._settings(), X, y, sample_weight, groups, training=True)
         self._adopt(fitted)
-        return as_configured(self, result, X)
+        return as_configured(self, result)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Also learn from these rows. The first call chooses the columns and the crosses."""
+        settings = self._settings()
+        require_updatable(settings)
+        if not hasattr(self, "encoding_"):
+            return self.fit(X, y, sample_weight)
+        require_same_settings(self.encoding_.model.settings, settings)
+        self._adopt(self.encoding_.updated(X, y, sample_weight))
+        return self
+
+    def merge(self, other: "Encoder") -> Self:
+        """A new encoder, as if fitted on the rows of both."""
+        if not isinstance(other, Encoder):
+            raise CatfoldError(
+                f"an encoder cannot merge with {type(other).__name__}. "
+                "Give a fitted catfold encoder."
+            )
+        merged = copy(self)
+        merged._adopt(self._fitted.merge(other._fitted))
+        return merged
 
     def transform(self, X: Any) -> Any:
         """Encode new rows. The result is the same kind of table as `X`."""
-        return as_configured(self, self._fitted.transform(X), X)
+        return as_configured(self, self._fitted.transform(X))
 
     def table(self, column: Any) -> Any:
         """Level, count, frequency, raw mean and encoded value, commonest level first."""

@@ -8,11 +8,11 @@ import pyarrow as pa
 from sklearn import get_config
 
 from catfold.engines.columns import is_a
-from catfold.engines.frames import as_frame, table_for
+from catfold.engines.frames import as_frame, is_lazy, table_for
 from catfold.errors import CatfoldError
 
 
-def as_configured(encoder: Any, result: Any, X: Any) -> Any:
+def as_configured(encoder: Any, result: Any) -> Any:
     wanted = (
         getattr(encoder, "_sklearn_output_config", {}).get("transform")
         or get_config()["transform_output"]
@@ -24,6 +24,10 @@ def as_configured(encoder: Any, result: Any, X: Any) -> Any:
     if hasattr(result, "toarray"):
         raise CatfoldError(
             f"{wanted.capitalize()} output does not support sparse data. Set sparse=False."
+        )
+    if is_lazy(result):
+        raise CatfoldError(
+            f"set_output asks for {wanted}, which would collect a lazy table. Use 'default'."
         )
     import_module(wanted)
     frame = as_frame(result)

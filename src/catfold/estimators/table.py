@@ -14,6 +14,7 @@ class TableEncoder(Encoder):
         features: "auto", or a list from "target", "frequency", "log_count", "joint", "woe",
             "ordinal" and "onehot". "auto" is "target", "log_count" and "joint".
         crosses: "auto" to search for them, None, or a list of tuples of column names.
+        cv: As in `TargetEncoder`. "auto" is 5 folds with the default features, and else 10.
         unseen: "auto" for each feature's own default, a number, "nan" or "error".
 
     The other parameters are those of `TargetEncoder` and of each feature's own encoder.
@@ -30,7 +31,7 @@ class TableEncoder(Encoder):
         features: Any = "auto",
         crosses: Any = "auto",
         smooth: Any = "auto",
-        cv: Any = 10,
+        cv: Any = "auto",
         noise: float = 0.0,
         statistic: str | float = "mean",
         parents: dict[Any, Any] | None = None,

@@ -39,7 +39,7 @@ def open_parquet(path: str) -> Source:
     for name, partition in zip(files, partitions, strict=True):
         with _open(name) as file:
             stored, total = file.schema_arrow, total + file.metadata.num_rows
-        fields = [field for field in stored if not field.name.startswith("__index_level_")]
+        fields = list(stored)
         fields += [pa.field(key, pa.string()) for key in partition if key not in stored.names]
         schemas.append(pa.schema(fields))
         if odd := set(schemas[0].names) ^ set(schemas[-1].names):

@@ -18,7 +18,7 @@ from catfold.core.stats.quantile import SortedLabels
 def features_of(settings: Settings, ledger: Ledger, subject: Subject) -> tuple[str, ...]:
     if subject.gain is not None:
         return tuple(name for name in settings.feature_names if name not in ("ordinal", "onehot"))
-    if settings.features == "auto" and settings.encoder == "TableEncoder" and ledger.target:
+    if settings.has_default_features and ledger.target:
         levels = np.count_nonzero(ledger.counts[subject.key].rows)
         # Indicators then hold all that a column for each class would, in less room and without
         # jitter.

@@ -152,8 +152,10 @@ class Smoothed:
 
 
 def _is_default(settings: Settings) -> bool:
-    chosen = (settings.encoder, settings.features, settings.smooth, settings.statistic)
-    return chosen == ("TableEncoder", "auto", "auto", "mean")
+    return settings.has_default_features and (settings.smooth, settings.statistic) == (
+        "auto",
+        "mean",
+    )
 
 
 def _statistic(settings: Settings, target: Target, feature: str) -> Mean:

@@ -18,8 +18,8 @@ from catfold.core.limits import MAX_FOLDS
 from catfold.errors import CatfoldError
 
 PRIME = 2**31 - 1
-FEW_GROUPS = 50  # for each fold; with more, a hash balances the folds well enough
-WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
+WHOLE_NUMBER = "^(0|-?[1-9][0-9]{0,18})$"
+_is_whole = re.compile(WHOLE_NUMBER).fullmatch
 HEX_DIGITS = 15
 
 
@@ -77,14 +77,9 @@ def folds_of_rows(start: int, rows: int, folds: int, seed: int) -> Codes:
     return dealt[start % folds :][:rows]
 
 
-def folds_of_groups(groups: pa.Array, sizes: Floats, folds: int, seed: int) -> Codes:
-    """The fold of each distinct group. Few groups are dealt, largest first, to the lightest
-    fold.
-    """
+def deal_evenly(groups: pa.Array, sizes: Floats, folds: int, seed: int) -> Codes:
+    """The fold of each distinct group: largest first, each goes to the lightest fold."""
     ids = group_ids(groups)
-    if len(groups) > FEW_GROUPS * folds:
-        hashed: Codes = fold_of_id(ids, folds, seed).astype(np.int16)
-        return hashed
     dealt, load = np.empty(len(groups), np.int16), np.zeros(folds)
     for group in np.lexsort((groups.is_null().to_pylist(), ids, mix(ids, seed), -sizes)):
         dealt[group] = load.argmin()
@@ -99,25 +94,17 @@ def group_ids(groups: pa.Array) -> Codes:
     folds. The missing group is 0.
     """
     if groups.type == pa.int64():
-        numbers: Codes = to_numpy(groups)
-        if np.abs(numbers.astype(float)).max(initial=0) < 9e17:
-            return numbers
-    texts = (
-        groups.to_pylist() if groups.type == pa.large_string() else map(_text, groups.to_pylist())
-    )
-    is_whole, md5 = re.compile(WHOLE_NUMBER).fullmatch, hashlib.md5
-    return np.array(
-        [
-            0 if text is None else int(text) if is_whole(text)
-            else int(md5(text.encode(), usedforsecurity=False).hexdigest()[:HEX_DIGITS], 16)
-            for text in texts
-        ],
-        np.int64,
-    )  # fmt: skip
+        return to_numpy(groups)
+    texts = groups.to_pylist()
+    if groups.type != pa.large_string():
+        texts = [None if value is None else spell(value) for value in texts]
+    return np.array([0 if text is None else _text_id(text) for text in texts], np.int64)
 
 
-def _text(value: Any) -> str | None:
-    return None if value is None else spell(value)
+def _text_id(text: str) -> int:
+    if _is_whole(text) and -(2**63) <= int(text) < 2**63:
+        return int(text)
+    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:HEX_DIGITS], 16)
 
 
 def folds_of_splitter(splitter: Any, rows: int, y: Any, groups: Any) -> tuple[Codes, int]:

@@ -12,8 +12,6 @@ from catfold.core.arrays import Column, Numbers, to_numpy
 from catfold.core.levels.values import is_number, type_name
 from catfold.errors import CatfoldError
 
-_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-
 
 @dataclass(frozen=True)
 class Past:
@@ -51,13 +49,15 @@ class Past:
         ticks = {name: _ticks(name, column, unit) for name, column in columns.items()}
         asked = ticks[self.time]
         if self.known_at is None:
-            delay: Any = self.delay or 0
-            if unit and delay:
-                delay = delay // timedelta(microseconds=1) * _TICKS_A_SECOND[unit] // 10**6
-            return asked, asked + delay if delay else asked
+            return asked, asked + self.delay_in(unit) if self.delay else asked
         if early := np.count_nonzero(ticks[self.known_at] < asked):
             raise self.known_too_early(int(early))
         return asked, ticks[self.known_at]
+
+    def delay_in(self, unit: str | None) -> Any:
+        if unit and self.delay:
+            return self.delay // timedelta(microseconds=1) * (1_000 if unit == "ns" else 1)
+        return self.delay or 0
 
     def unit(self, types: dict[str, pa.DataType]) -> str | None:
         """The unit that the time columns share, or None for numbers."""

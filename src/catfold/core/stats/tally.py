@@ -106,7 +106,7 @@ class Tally:
         """The tally that the same rows give under `new`: another centre, or more classes."""
         if old.reported == new.reported and old.center == new.center:
             return self
-        if new.classes:
+        if new.classes or old.classes:
             shares = dict(zip(old.reported, self.sums, strict=True))
             for label in old.classes:  # a binary tally leaves its other class implied
                 shares.setdefault(label, self.weight - self.sums[0])

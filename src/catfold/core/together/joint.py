@@ -5,6 +5,7 @@ for each fold. Numeric columns take part, in bins, so that a level is not credit
 explain; their effects are then dropped, and `transform` never reads them.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from catfold.core.ledger import Ledger
 from catfold.core.output import Lookup, Output
 from catfold.core.settings import Settings
 from catfold.core.stats.smoothing import TINY
+from catfold.core.stats.tally import Tally
 from catfold.core.target import Target
 from catfold.core.together.sample import Sample
 
@@ -57,24 +59,33 @@ class Joint:
         }
         return cls(sample, np.stack([view[0] for view in views], axis=1), effects, residual)
 
-    def outputs(self, settings: Settings, ledger: Ledger, cross_fitted: bool) -> list[Output]:
-        """A level that the sample lacks, like an unseen one, adds nothing."""
-        target, outputs = ledger.target or Target(), []
-        views = slice(None) if cross_fitted else slice(-1, None)
-        for row, label in enumerate(target.reported):
-            lookups: list[Lookup] = []
-            for key, effects in self.effects.items():
-                table = np.zeros((len(effects[row, views]), ledger.vocabulary.size(key) + 1))
-                table[:, self.sample.used[key]] = effects[row, views]
-                if not lookups:
-                    table += self.intercept[row, views, None] + target.center
+    def outputs(
+        self, settings: Settings, ledger: Ledger, levels: Mapping[Key, Codes], cross_fitted: bool
+    ) -> list[Output]:
+        """`levels` gives the ledger's code for each level of the sample. Others add nothing."""
+        target, views = ledger.target or Target(), slice(None) if cross_fitted else slice(-1, None)
+        lookups: list[list[Lookup]] = [[] for _ in target.reported]
+        for key, effects in self.effects.items():
+            tables = np.zeros((*effects[:, views].shape[:2], ledger.vocabulary.size(key) + 1))
+            tables[..., levels[key]] = effects[:, views]
+            first = not lookups[0]
+            if first:
+                tables += self.intercept[:, views, None]
+            # The sample may have lacked a class, or had another centre. Effects shift as sums do.
+            shifted = Tally(np.full(tables.shape[1:], float(first)), tables, tables[..., 0])
+            tables = shifted.retarget(self.sample.target, target).sums + first * target.center
+            for own, table in zip(lookups, tables, strict=True):
                 training = table[:-1, :-1] if cross_fitted else table[:, :-1]
-                lookups.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))
-            name = f"joint_{label}" if target.kind == "multiclass" else "joint"
-            outputs.append(
-                Output(name, "joint", None, tuple(lookups), float_type(settings), additive=True)
-            )
-        return outputs
+                own.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))
+        names = (
+            [f"joint_{label}" for label in target.reported]
+            if target.kind == "multiclass"
+            else ["joint"]
+        )
+        return [
+            Output(name, "joint", None, tuple(own), float_type(settings), additive=True)
+            for name, own in zip(names, lookups, strict=True)
+        ]
 
 
 def backfit(

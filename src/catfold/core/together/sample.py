@@ -13,7 +13,7 @@ from catfold.core.holdout.sight import EarlierRows, OtherFolds, Sight
 from catfold.core.plan import Plan
 from catfold.core.rows import Rows, Split
 from catfold.core.settings import Settings
-from catfold.core.target import Labels
+from catfold.core.target import Labels, Target
 
 MOST_ROWS, FEWEST_ROWS = 250_000, 10_000
 MOST_CELLS = 10_000_000  # rows x columns x classes
@@ -41,6 +41,7 @@ class Sample:
     codes: Mapping[Key, Codes]
     used: Mapping[Key, Codes]  # the original code of each level
     bins: list[Codes]  # the numeric columns that pass through
+    target: Target
     values: Floats  # (outputs, rows)
     weight: Floats | None  # scaled to add up to the effective number of rows
     folds: Codes
@@ -81,6 +82,7 @@ class Sample:
             {key: new for key, (new, _) in renumbered.items()},
             {key: used for key, (_, used) in renumbered.items()},
             [_binned(column) for column in numbers if not _is_target(column, values)],
+            labels.target,
             values,
             weight,
             folds_of_rows(0, len(chosen), 10, settings.seed)

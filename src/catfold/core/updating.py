@@ -1,0 +1,127 @@
+"""Models from ledgers: for rows that come in batches, from an engine, or later."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+
+from catfold.core import threads
+from catfold.core.arrays import Codes, Key
+from catfold.core.features.build import build_outputs
+from catfold.core.fitting import tally_key
+from catfold.core.ledger import Ledger
+from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.model import Model
+from catfold.core.output import Lookup, Output
+from catfold.core.plan import Plan
+from catfold.core.rows import Rows, Split
+from catfold.core.settings import Settings
+from catfold.core.stats.tally import Terms
+from catfold.errors import CatfoldError, quote, warn
+
+# These shape the training values or the choice of subjects, and no lookup table.
+_FREE_TO_DIFFER = ("columns", "crosses", "cv", "noise", "n_jobs", "random_state")
+
+
+def ledger_of(settings: Settings, keys: list[Key], rows: Rows, split: Split) -> Ledger:
+    """The ledger of one batch, which may be empty or have no labels."""
+    codes: dict[Key, Codes] = {}
+    vocabulary = Vocabulary({}, settings.spelling).learn(keys, rows.columns, codes, rows.size)
+    labels = rows.labels(settings)
+    if labels and rows.y is not None and rows.y.null_count == rows.size:
+        labels = None
+    terms = Terms.of(labels, split.folds, split.count) if labels else None
+    sums = threads.spread(
+        lambda key: tally_key(
+            codes[key], vocabulary.size(key), rows.weight, terms, settings.spread
+        )[:2],
+        keys,
+        rows.size,
+    )
+    counts = {key: counted for key, (counted, _) in zip(keys, sums, strict=True)}
+    tallies = {key: tally for key, (_, tally) in zip(keys, sums, strict=True) if tally}
+    return Ledger(vocabulary, counts, tallies, labels.target if labels else None)
+
+
+def model_of(settings: Settings, plan: Plan, ledger: Ledger, joint: list[Output]) -> Model:
+    """If the ledger has folds, the outputs have training tables."""
+    built = threads.spread(
+        lambda subject: build_outputs(settings, ledger, subject, plan.grouped)[0],
+        plan.subjects,
+        max(map(ledger.vocabulary.size, plan.keys)),
+    )
+    return Model(
+        settings,
+        plan,
+        ledger.only(plan.keys),
+        (*(output for part in built for output in part), *joint),
+    )
+
+
+def require_updatable(settings: Settings) -> None:
+    if settings.quantile is not None:
+        raise CatfoldError(
+            f"statistic={settings.statistic!r} needs all rows in memory at once, since quantiles "
+            "do "
+            "not add up. Fit on a table in memory, or use 'mean' or 'std'."
+        )
+
+
+def require_same_settings(ours: Settings, theirs: Settings) -> None:
+    for name in (field.name for field in fields(Settings) if field.name not in _FREE_TO_DIFFER):
+        first, second = getattr(ours, name), getattr(theirs, name)
+        if name == "dtype":
+            first, second = np.dtype(first).name, np.dtype(second).name
+        if first != second and (first == first or second == second):
+            raise CatfoldError(
+                f"the encoders differ in {name}: {first!r} and {second!r}. Fit both with the same."
+            )
+
+
+def merge(ours: Model, theirs: Model) -> Model:
+    require_same_settings(ours.settings, theirs.settings)
+    first, second = (
+        {(s.columns, s.key): s for s in model.plan.subjects} for model in (ours, theirs)
+    )
+    if odd := [
+        subject for key, subject in (first | second).items() if (key in first) != (key in second)
+    ]:
+        remedy = (
+            "Give both the same `crosses`"
+            if any(s.is_cross for s in odd)
+            else "Give both the same `columns`"
+        )
+        raise CatfoldError(
+            f"only one of the encoders encodes {quote(s.name for s in odd)}. {remedy}."
+        )
+    return update(ours, theirs.ledger)
+
+
+def update(model: Model, added: Ledger) -> Model:
+    """The model of its own rows and those of `added`. Only joint effects stay as they were."""
+    require_updatable(model.settings)
+    ledger = model.ledger.merge(added, model.settings)
+    ledger.check(model.settings)
+    joint = [_padded(output, ledger) for output in model.outputs if output.feature == "joint"]
+    if joint and ledger.target and model.ledger.target:
+        if ledger.target.reported != model.ledger.target.reported:
+            raise CatfoldError(
+                "the new rows bring a new class, which the 'joint' feature cannot learn in an "
+                "update. "
+                "Fit again on all rows, or leave 'joint' out of `features`."
+            )
+        warn(
+            "the 'joint' feature keeps the effects of the first fit, in which new levels count as "
+            "unseen. All other features are updated. Fit again on all rows to renew it."
+        )
+    return model_of(model.settings, model.plan, ledger, joint).for_new_rows()
+
+
+def _padded(output: Output, ledger: Ledger) -> Output:
+    lookups = (
+        Lookup(
+            x.key,
+            np.pad(x.values, (0, ledger.vocabulary.size(x.key) + 1 - len(x.values)), mode="edge"),
+        )
+        for x in output.lookups
+    )
+    return replace(output, lookups=tuple(lookups))

@@ -1,0 +1,1 @@
+"""Polars LazyFrames, DuckDB relations and Spark DataFrames, through narwhals."""

@@ -1,0 +1,270 @@
+"""`fit`, `transform` and `ledger` for lazy tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import pyarrow as pa
+
+from catfold.core import threads
+from catfold.core.arrays import to_numpy
+from catfold.core.fitting import with_orders
+from catfold.core.holdout.dealer import Dealer
+from catfold.core.holdout.folds import Folds, mix
+from catfold.core.holdout.past import Past
+from catfold.core.ledger import Ledger
+from catfold.core.limits import MAX_DRIVER_LEVELS, too_many_for_driver
+from catfold.core.model import Model
+from catfold.core.plan import Plan, make_plan
+from catfold.core.rows import Rows, Split
+from catfold.core.settings import Settings
+from catfold.core.together.sample import sample_size
+from catfold.core.together.study import Study
+from catfold.core.updating import model_of, require_updatable
+from catfold.engines import batches
+from catfold.engines.batches import Trained
+from catfold.engines.frames import ArrowFrame
+from catfold.engines.lazy import tallies
+from catfold.engines.lazy.backends import POSITION, Backend, Lazy, SqlBackend, backend_of
+from catfold.engines.lazy.expressions import level, role_of
+from catfold.engines.lazy.folds import for_groups, with_folds
+from catfold.engines.lazy.joining import FOLD, Joined
+from catfold.engines.lazy.past import encode_in_time, with_moments
+from catfold.engines.memory import require_target, training_rows
+from catfold.errors import CatfoldError, require_columns
+
+_BATCH_ROWS = 500_000
+
+
+def fit(
+    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool
+) -> tuple[Model, Any]:
+    """The model and, if `training`, the lazy encoded table."""
+    backend = backend_of(X)
+    require_target(settings, y)
+    _require_names(backend, y, weight, groups)
+    asked = settings
+    if groups is not None and settings.holdout is not None:
+        if not isinstance(settings.holdout, Folds) or settings.holdout.by is not None:
+            raise CatfoldError(
+                f"`groups` cannot be used with cv={settings.cv!r}. Give cv a number of folds."
+            )
+        settings = replace(settings, cv=Folds(settings.holdout.n, groups))
+    _require_supported(settings, backend, training)
+
+    def has_fractions(name: str) -> bool:
+        return bool(
+            backend.collect(backend.frame.select((level(backend, name) % 1).abs().max()))
+            .column(0)[0]
+            .as_py()
+        )
+
+    plan = make_plan(
+        settings,
+        backend.names,
+        lambda name: role_of(backend.types[name]),
+        has_fractions,
+        target=y,
+        weight=weight,
+        groups=groups,
+    )
+    holdout = settings.holdout
+    timed = with_moments(backend, holdout) if isinstance(holdout, Past) and training else None
+    with threads.limit(settings.n_jobs):
+        if isinstance(backend, SqlBackend):
+            trained, frame = _fit_in_engine(settings, plan, backend, training)
+        else:
+            trained = batches.fit(
+                settings, plan, _Stream(settings, plan, backend), training, _require_few_levels
+            )
+            frame = backend.frame
+            if trained.dealer:
+                frame = with_folds(backend, trained.dealer, holdout.by, settings.spelling)
+    model, result = trained.model, None
+    if timed is not None:
+        result = encode_in_time(
+            model,
+            replace(tallies.survey(settings, backend, y, weight)[0], target=model.ledger.target),
+            timed,
+        )
+    elif training:
+        result = Joined(backend, model, frame, training=True).result()
+    return replace(model.for_new_rows(), settings=asked), result
+
+
+def transform(model: Model, X: Any) -> Any:
+    backend = backend_of(X)
+    _require_dense(model.settings)
+    require_columns(model.plan.sources, backend.names)
+    joined = Joined(backend, model, backend.frame, training=False)
+    joined.refuse_unseen()
+    return joined.result()
+
+
+def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
+    """The ledger of more rows for a fitted model."""
+    backend, settings = backend_of(X), replace(model.settings, cv=None)
+    require_target(settings, y)
+    _require_names(backend, y, weight)
+    require_columns(model.plan.sources, backend.names)
+    if isinstance(backend, SqlBackend):
+        lessons, rows = tallies.survey(
+            settings, backend, y if settings.needs_target else None, weight
+        )
+        tallies.require_few_levels(backend, model.plan.keys, rows)
+        return tallies.add_up(settings, lessons, backend.frame, model.plan.keys)[0]
+    stream = _Stream(settings, replace(model.plan, target=y, weight=weight), backend)
+    return batches.add_up(
+        settings,
+        model.plan,
+        map(stream.rows, stream.tables("", model.plan.sources)),
+        guard=_require_few_levels,
+    )
+
+
+def _fit_in_engine(
+    settings: Settings, plan: Plan, backend: SqlBackend, training: bool
+) -> tuple[Trained, Lazy]:
+    lessons, rows = tallies.survey(
+        settings, backend, plan.target if settings.needs_target else None, plan.weight
+    )
+    tallies.require_few_levels(backend, plan.keys, rows)
+    holdout, frame, dealer, by = settings.holdout, backend.frame, None, None
+    if (
+        isinstance(holdout, Folds)
+        and (training or settings.needs_sample)
+        and (holdout.by is not None or backend.has_row_order)
+    ):
+        dealer = Dealer(holdout.n, settings.seed)
+        dealer = (
+            dealer
+            if holdout.by is None
+            else for_groups(backend, dealer, holdout.by, settings.spelling)
+        )
+        frame = with_folds(backend, dealer, holdout.by, settings.spelling)
+    folds = dealer.count if dealer and training else 1
+    by = holdout.by if isinstance(holdout, Folds) else None
+    ledger, inside = tallies.add_up(settings, lessons, frame, plan.keys, folds, by)
+    ledger.check(settings)
+    if by is not None:
+        plan = plan.without_grouped(settings, lambda subject: subject.key in inside)
+    study = _study(settings, plan, backend, frame, dealer, rows) if settings.needs_sample else None
+    if study:
+        plan, found = study.plan, [key for key in study.plan.keys if key not in ledger.counts]
+        ledger = ledger.merge(tallies.add_up(settings, lessons, frame, found, folds)[0], settings)
+    enums = {name: dtype for name, dtype in backend.types.items() if isinstance(dtype, nw.Enum)}
+    declared = {
+        name: pa.DictionaryArray.from_arrays([0], dtype.categories, ordered=True)
+        for name, dtype in enums.items()
+    }
+    ledger = with_orders(settings, plan, ledger, declared)
+    joint = study.outputs(settings, ledger, folds > 1) if study else []
+    return Trained(model_of(settings, plan, ledger, joint), dealer), frame
+
+
+def _study(
+    settings: Settings,
+    plan: Plan,
+    backend: SqlBackend,
+    frame: Lazy,
+    dealer: Dealer | None,
+    rows: int,
+) -> Study | None:
+    """From the rows with the lowest tickets. A ticket never depends on the row's label."""
+    if backend.has_row_order:
+        frame = frame.with_columns(ticket=mix(nw.col(POSITION), settings.seed + 1)).sort(
+            "ticket", POSITION
+        )
+    else:
+        hashed = [
+            inner
+            for name, inner in backend.inner.items()
+            if name != plan.target and not backend.types[name].is_nested()
+        ]
+        frame = backend.select(
+            frame, "*", f"{backend.row_hash}({settings.seed}, {', '.join(hashed)}) AS ticket"
+        ).sort("ticket")
+    stream = _Stream(settings, plan, backend)
+    names = stream.columns([*plan.sources, *plan.covariates])
+    table = backend.collect(
+        frame.head(sample_size(plan)).select(
+            *(backend.inner[name] for name in names), *[FOLD] * bool(dealer)
+        )
+    )
+    split = Split(to_numpy(table[FOLD]), dealer.count) if dealer else Split()
+    return Study.of_rows(
+        settings,
+        plan,
+        stream.rows(table.select(range(len(names))).rename_columns(names)),
+        split,
+        rows,
+    )
+
+
+@dataclass(frozen=True)
+class _Stream:
+    """A Polars query in batches. Its own streaming group_by grows with the rows."""
+
+    settings: Settings
+    plan: Plan
+    backend: Backend
+
+    def columns(self, wanted: Sequence[str]) -> list[str]:
+        names = [*wanted, self.plan.target, self.plan.weight, *self.settings.holdout_columns]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        names = self.columns(columns)
+        query = self.backend.frame.select(*(self.backend.inner[name] for name in names)).to_native()
+        for batch in query.collect_batches(chunk_size=_BATCH_ROWS, maintain_order=True):
+            yield pa.table(batch).rename_columns(names)
+
+    def rows(self, table: pa.Table) -> Rows:
+        return training_rows(
+            self.settings, ArrowFrame(table), self.plan.target, self.plan.weight, None
+        )
+
+
+def _require_few_levels(ledger: Ledger) -> None:
+    for key, levels in ledger.vocabulary.levels.items():
+        if len(levels) > MAX_DRIVER_LEVELS:
+            raise too_many_for_driver(" x ".join(key))
+
+
+def _require_names(backend: Backend, *arguments: Any) -> None:
+    given = [argument for argument in arguments if argument is not None]
+    if not all(isinstance(argument, str) for argument in given):
+        raise CatfoldError(
+            "with a lazy table, y, sample_weight and groups are names of its columns, as in fit(X, "
+            "'late')."
+        )
+    require_columns(given, backend.names)
+
+
+def _require_dense(settings: Settings) -> None:
+    if settings.sparse:
+        raise CatfoldError(
+            "a lazy table cannot give a sparse matrix. "
+            "Set sparse=False, or collect the table first."
+        )
+
+
+def _require_supported(settings: Settings, backend: Backend, training: bool) -> None:
+    require_updatable(settings)
+    _require_dense(settings)
+    holdout = settings.holdout
+    if not training or not settings.needs_target:
+        return
+    if settings.noise or not isinstance(holdout, Folds | Past | None):
+        what = "noise" if settings.noise else f"cv={holdout!r}"
+        raise CatfoldError(
+            f"{what} needs a table in memory. "
+            "On a lazy one use Folds or Past without noise, or collect it first."
+        )
+    if isinstance(holdout, Folds) and holdout.by is None and not backend.order_repeats():
+        raise CatfoldError(
+            f"{backend.label} has no stable row order, so folds by position could change between "
+            "runs and leak labels. Deal them by a column that identifies a row or a group:\n"
+            f'    cv=catfold.Folds({holdout.n}, by="id")'
+        )

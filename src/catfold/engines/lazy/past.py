@@ -1,0 +1,130 @@
+"""`Past` on a lazy table: the engine keeps running tallies, and the core's formulas read them."""
+
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import Key, Numbers
+from catfold.core.features.build import build_outputs
+from catfold.core.features.pooling import Pool
+from catfold.core.holdout.past import Past, missing_times
+from catfold.core.model import Model
+from catfold.core.stats.smoothing import Learned, Rule
+from catfold.core.stats.tally import Tally
+from catfold.engines.lazy.backends import Backend, Lazy
+from catfold.engines.lazy.expressions import Functions, Lessons, level
+from catfold.engines.lazy.joining import Joined
+
+
+def with_moments(backend: Backend, past: Past) -> Lazy:
+    """Add "asked" and "known", on one scale, once the times have been checked."""
+    names = {"asked": past.time} | ({} if past.known_at is None else {"known": past.known_at})
+    empty = backend.collect(
+        backend.frame.select(*{backend.inner[name] for name in names.values()}).head(0)
+    )
+    types = {name: empty[backend.inner[name]].type for name in names.values()}
+    unit, frame = past.unit(types), backend.frame
+    for alias, name in names.items():
+        if unit is None:
+            column = level(backend, name)
+            frame = frame.with_columns(
+                (column if pa.types.is_integer(types[name]) else column.cast(nw.Float64)).alias(
+                    alias
+                )
+            )
+            continue
+        scale = 1_000 if unit == "ns" and getattr(types[name], "unit", None) != "ns" else 1
+        frame = backend.with_ticks(frame, name, alias).with_columns(nw.col(alias) * scale)
+    if past.known_at is None:
+        frame = frame.with_columns(known=nw.col("asked") + past.delay_in(unit))
+    if (
+        len(
+            {dtype.is_float() for dtype in frame.select("asked", "known").collect_schema().dtypes()}
+        )
+        > 1
+    ):
+        frame = frame.with_columns(nw.col("asked", "known").cast(nw.Float64))
+    faults = {alias: nw.col(alias).is_null() for alias in names} | {
+        "early": nw.col("known") < nw.col("asked")
+    }
+    found = backend.collect(
+        frame.select(**{alias: fault.cast(nw.Int64).sum() for alias, fault in faults.items()})
+    ).to_pylist()[0]
+    for alias, name in names.items():
+        if found[alias]:
+            raise missing_times(name, int(found[alias]))
+    if found["early"]:
+        raise past.known_too_early(int(found["early"]))
+    return frame
+
+
+def encode_in_time(model: Model, lessons: Lessons, frame: Lazy) -> Any:
+    """The training result. `frame` has its moments."""
+    settings, backend = model.settings, lessons.backend
+    terms = lessons.terms(settings.spread) | {"rows": lessons.counts()["rows"]}
+    # One running tally for each link of each chain, by the slot that pooling gives a level.
+    scopes: dict[tuple[Key, bool], str] = {}
+    slots: dict[Key, dict[str, Numbers]] = {}
+    for subject in model.plan.subjects:
+        for depth, key in enumerate(subject.chain):
+            scope = scopes.setdefault((key, depth > 0), f"slot{len(scopes)}")
+            pool = Pool.of(model.ledger, key, settings.min_count, nested=depth > 0)
+            slots.setdefault(key, {})[scope] = pool.slot_of(
+                np.arange(model.ledger.vocabulary.size(key))
+            )
+    joined = Joined(backend, model, frame.with_columns(**terms, everything=nw.lit(0)), False, slots)
+    rows = joined.frame
+    for scope in ("everything", *scopes.values()):
+        joined.frame = backend.join(
+            joined.frame, _running(rows, scope, list(terms)), [scope, "asked"]
+        )
+
+    def visible(scope: str, row: int) -> Tally:
+        seen: dict[str, Any] = {name: nw.col(f"{scope}_{name}") for name in terms}
+        squares = seen.get(f"squares{row}", seen[f"sums{row}"])
+        return Tally(
+            seen["weight"], seen[f"sums{row}"], squares, seen.get("weight_squares"), squares
+        )
+
+    for subject in model.plan.subjects:
+        chain = [scopes[key, depth > 0] for depth, key in enumerate(subject.chain)]
+        outputs, smoothed = build_outputs(settings, model.ledger, subject, False)
+        for output in outputs:
+            if output.feature == "log_count":
+                joined.values[output.name] = (nw.col(f"{chain[-1]}_rows") + 1).log()
+        for feature in smoothed:
+            for row, output in enumerate(o for o in outputs if o.feature == feature.feature):
+                rules = [_for_row(link.rule, row) for link in feature.links]
+                tallies, start = (
+                    [visible(scope, row) for scope in chain],
+                    float(feature.start[row, 0, 0]),
+                )
+                joined.values[output.name] = feature.row_by_row(
+                    visible("everything", row), tallies, rules, start, Functions
+                )
+    return joined.result()
+
+
+def _running(rows: Lazy, scope: str, terms: list[str]) -> Lazy:
+    """For each slot and time: the terms of the labels known strictly before. Ties share one row."""
+    labels = rows.select(scope, *terms, asked=nw.col("known"))
+    questions = rows.select(
+        scope, *(nw.lit(0.0, nw.Float64).alias(name) for name in terms), "asked"
+    )
+    steps = nw.concat([labels, questions]).group_by(scope, "asked").agg(nw.col(*terms).sum())
+    earlier = steps.with_columns(
+        nw.col(*terms).shift(1).over(scope, order_by="asked")
+    ).with_columns(nw.col(*terms).fill_null(0.0))
+    running = {
+        f"{scope}_{name}": nw.col(name).cum_sum().over(scope, order_by="asked") for name in terms
+    }
+    return earlier.select(scope, "asked", **running)
+
+
+def _for_row(rule: Rule, row: int) -> Rule:
+    if isinstance(rule, Learned) and isinstance(rule.rows, np.ndarray):
+        return replace(rule, rows=float(rule.rows[row, 0, 0]))
+    return rule

@@ -1,0 +1,167 @@
+"""Fitting on DuckDB and Spark: the engine groups and adds up, and only the sums come back."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from catfold.core import threads
+from catfold.core.arrays import Codes, Floats, Key, sum_by, to_arrow, to_numpy
+from catfold.core.fitting import within_groups
+from catfold.core.ledger import Ledger
+from catfold.core.levels.distinct import distinct
+from catfold.core.levels.values import Spelling
+from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.limits import MAX_CLASSES, MAX_DRIVER_LEVELS, too_many_for_driver
+from catfold.core.settings import Settings
+from catfold.core.stats.tally import Counts, Terms
+from catfold.core.target import read_labels, read_weights, warn_if_class_codes
+from catfold.engines.lazy.backends import Backend, Lazy, SqlBackend
+from catfold.engines.lazy.expressions import Lessons, level
+from catfold.engines.lazy.joining import FOLD
+
+
+def survey(
+    settings: Settings, backend: Backend, y: str | None, weight: str | None
+) -> tuple[Lessons, int]:
+    """Learn the kind of target and check the weights, from a few values that stand for all rows."""
+    numeric = y is not None and backend.types[y].is_numeric() and settings.positive is None
+    numeric = y is not None and (
+        settings.target_kind == "continuous" or (numeric and settings.target_kind == "auto")
+    )
+    facts = {"rows": nw.len()}
+    if y is not None and numeric:
+        value = level(backend, y).cast(nw.Float64)
+        facts |= {"low": value.min(), "high": value.max(), "fraction": (value % 1).abs().max()}
+    if weight is not None:
+        value = level(backend, weight).cast(nw.Float64)
+        facts |= {"lightest": value.fill_null(-1.0).min(), "heaviest": value.max()}
+    found = backend.collect(backend.frame.select(**facts)).to_pylist()[0]
+    lessons = Lessons(backend, y, weight)
+    if weight is not None and found["rows"]:
+        read_weights(to_arrow(np.array([found["lightest"], found["heaviest"]], float)))
+    if y is None or (numeric and found["low"] is None):
+        return lessons, found["rows"]
+    few = numeric and not found["fraction"] and found["low"] in (0, 1) and 2 <= found["high"] <= 20
+    if numeric and not few:
+        between = (found["low"] + found["high"]) / 2 if found["fraction"] else found["low"]
+        values = to_arrow(np.array([found["low"], between, found["high"]]))
+        target = read_labels(values, None, settings.target_kind, None).target
+        return replace(lessons, target=target), found["rows"]
+    counted = (
+        backend.frame.select(y=level(backend, y)).drop_nulls().group_by("y").agg(rows=nw.len())
+    )
+    table = backend.collect(counted.head(MAX_CLASSES + 1))
+    if not len(table):
+        return lessons, found["rows"]
+    values = table["y"]
+    if backend.types[y] == nw.Enum:
+        order = pa.array(backend.types[y].categories)
+        values = pa.DictionaryArray.from_arrays(
+            pa.compute.index_in(values, order).combine_chunks(), order, ordered=True
+        )
+    repeats = np.repeat(np.arange(len(table)), np.minimum(to_numpy(table["rows"]), 80))
+    labels = read_labels(
+        values.take(to_arrow(repeats)), None, settings.target_kind, settings.positive
+    )
+    if settings.target_kind == "auto":
+        warn_if_class_codes(labels)
+    native: list[Any] = []
+    for member in labels.values if labels.target.classes else []:
+        native.append(values[int(repeats[member.argmax()])].as_py() if member.any() else None)
+    return replace(lessons, target=labels.target, labels=tuple(native)), found["rows"]
+
+
+def require_few_levels(backend: SqlBackend, keys: list[Key], rows: int) -> None:
+    if rows > MAX_DRIVER_LEVELS and keys:
+        for key, levels in zip(keys, backend.estimate_levels(keys), strict=True):
+            if levels > MAX_DRIVER_LEVELS:
+                raise too_many_for_driver(" x ".join(key))
+
+
+def add_up(
+    settings: Settings,
+    lessons: Lessons,
+    frame: Lazy,
+    keys: list[Key],
+    folds: int = 1,
+    by: str | None = None,
+) -> tuple[Ledger, set[Key]]:
+    """The ledger of `keys`, and those of them whose levels each lie in one group of `by`."""
+    backend = lessons.backend
+    sums = lessons.counts() | lessons.terms(spread=True)
+    frame = frame.with_columns(**sums, **({} if by is None else {"group": level(backend, by)}))
+    totals = [nw.col(*sums).sum()]
+    if by is not None:
+        frame = frame.with_columns(nameless=nw.col("group").is_null().cast(nw.Int32))
+        totals += [
+            nw.col("group").min().alias("first"),
+            nw.col("group").max().alias("last"),
+            nw.col("nameless").max(),
+        ]
+    queries = {}
+    for key in keys:
+        parts = {f"part{at}": level(backend, name) for at, name in enumerate(key)}
+        queries[key] = (
+            frame.with_columns(**parts).group_by(*parts, *[FOLD] * (folds > 1)).agg(*totals)
+        )
+    # Spark overlaps the jobs of several threads. A DuckDB connection runs one query at a time.
+    overlap = 0 if backend.has_row_order else threads.WORTH_A_THREAD
+    parts_of = threads.spread(
+        lambda key: _ledger(settings, lessons, key, backend.collect(queries[key]), folds),
+        keys,
+        overlap,
+    )
+    empty = Ledger(Vocabulary({}, settings.spelling), {}, {})
+    ledger = reduce(
+        lambda ours, theirs: ours.merge(theirs, settings), [part for part, _ in parts_of], empty
+    )
+    return ledger, {key for key, (_, inside) in zip(keys, parts_of, strict=True) if inside}
+
+
+def _ledger(
+    settings: Settings, lessons: Lessons, key: Key, table: pa.Table, folds: int
+) -> tuple[Ledger, bool]:
+    """From an engine's row for each level and fold. Each goes into the tally as one heavy row."""
+
+    def floats(name: str) -> Floats:
+        return to_numpy(table[name].cast(pa.float64()))
+
+    codes: dict[Key, Codes] = {}
+    columns = {name: table[f"part{at}"] for at, name in enumerate(key)}
+    vocabulary = Vocabulary({}, settings.spelling).learn([key], columns, codes, len(table))
+    size, tallies = vocabulary.size(key), {}
+    counts = Counts(
+        sum_by(codes[key], floats("rows"), size), sum_by(codes[key], floats("total"), size)
+    )
+    if lessons.target is not None:
+        outputs = range(len(lessons.target.reported))
+        sums = np.stack([floats(f"sums{row}") for row in outputs])
+        squares = (
+            np.stack([floats(f"squares{row}") for row in outputs])
+            if "squares0" in table.column_names
+            else sums
+        )
+        fold = to_numpy(table[FOLD]) if folds > 1 else np.zeros(len(table), np.intp)
+        weight_squares = None if lessons.weight is None else floats("weight_squares")
+        fold_squares = np.stack([sum_by(fold, row, folds) for row in squares])
+        terms = Terms(floats("weight"), sums, squares, weight_squares, fold, fold_squares)
+        tallies[key] = terms.tally(terms.cells(codes[key], size), size, settings.spread)
+    inside = (
+        "first" in table.column_names
+        and len(table) > 0
+        and _inside_groups(table, codes[key], settings.spelling)
+    )
+    return Ledger(vocabulary, {key: counts}, tallies, lessons.target), inside
+
+
+def _inside_groups(table: pa.Table, codes: Codes, spelling: Spelling) -> bool:
+    if np.any(to_numpy(table["nameless"]).astype(bool) & to_numpy(table["first"].is_valid())):
+        return False
+    groups = distinct(
+        pa.chunked_array(table["first"].chunks + table["last"].chunks), "groups", spelling
+    )[1]
+    return within_groups(np.tile(codes, 2), groups)

@@ -1,0 +1,44 @@
+"""Each lazy engine: from an Arrow table to its own, and back."""
+
+import os
+import sys
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+
+
+def spark_session(master="local[2]"):
+    from pyspark.sql import SparkSession
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    builder = SparkSession.builder.master(master)
+    for option, value in {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.session.timeZone": "America/New_York",
+    }.items():
+        builder = builder.config(option, value)
+    return builder.getOrCreate()
+
+
+def lazy_maker(request):
+    if request.param == "spark":
+        return lambda table: request.getfixturevalue("spark").createDataFrame(table).repartition(3)
+    return (
+        duckdb.connect().from_arrow
+        if request.param == "duckdb"
+        else lambda table: pl.from_arrow(table).lazy()
+    )
+
+
+def collected(result):
+    """As pandas. Spark has no row order, so its rows are put in order of id."""
+    if isinstance(result, pl.LazyFrame):
+        return result.collect().to_pandas()
+    if isinstance(result, duckdb.DuckDBPyRelation):
+        return pa.table(result).to_pandas()
+    return result.toArrow().sort_by("id").to_pandas()
