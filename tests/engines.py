@@ -11,7 +11,9 @@ import pyarrow as pa
 def spark_session(master="local[2]"):
     from pyspark.sql import SparkSession
 
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    os.environ.update(
+        SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, SPARK_SCALA_VERSION="2.13"
+    )
     builder = SparkSession.builder.master(master)
     for option, value in {
         "spark.driver.host": "127.0.0.1",
@@ -25,9 +27,16 @@ def spark_session(master="local[2]"):
     return builder.getOrCreate()
 
 
+def on_spark(session, table):
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    return session.createDataFrame(table, schema).repartition(3)
+
+
 def lazy_maker(request):
     if request.param == "spark":
-        return lambda table: request.getfixturevalue("spark").createDataFrame(table).repartition(3)
+        return lambda table: on_spark(request.getfixturevalue("spark"), table)
     return (
         duckdb.connect().from_arrow
         if request.param == "duckdb"

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from engines import collected
+from engines import collected, on_spark
 from sklearn.base import clone
 from tables import trips
 
@@ -203,7 +203,7 @@ def test_row_order_survives_at_size(lazy, cv):
 
 @pytest.mark.engines
 def test_spark_needs_an_id_and_runs_no_python(spark):
-    frame = spark.createDataFrame(TRAIN)
+    frame = on_spark(spark, TRAIN)
     with pytest.raises(cf.CatfoldError, match=r'cv=catfold.Folds\(10, by="id"\)'):
         cf.TargetEncoder(CITY).fit_transform(frame, "late")
     plan = (
@@ -221,7 +221,7 @@ def test_spark_needs_an_id_and_runs_no_python(spark):
 def test_spark_with_separate_executors():
     script = """
 import catfold as cf, engines, test_lazy as t
-frame = engines.spark_session("local-cluster[2,1,1024]").createDataFrame(t.TRAIN).repartition(5)
+frame = engines.on_spark(engines.spark_session("local-cluster[2,1,1024]"), t.TRAIN)
 encoder = cf.TargetEncoder(t.COLUMNS, cv=t.BY_ID)
 t.same(encoder.fit_transform(frame, "amount"), encoder.fit_transform(t.TRAIN, "amount"))
 """

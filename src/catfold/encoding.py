@@ -1,17 +1,23 @@
 """A fitted encoder without scikit-learn, which the estimators wrap and services load."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from catfold.core import updating
 from catfold.core.model import Model
+from catfold.core.record import RecordEncoder
 from catfold.core.settings import Settings
 from catfold.core.table import level_table
 from catfold.engines import memory
 from catfold.engines.frames import is_lazy, library_of, table_for
+from catfold.errors import needs_extra
 from catfold.export import saved
+from catfold.export.tables import write_tables
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,49 @@ class Encoding:
     def transform(self, X: Any) -> Any:
         """Encode new rows. The result is the same kind of table as `X`."""
         return _engine(X).transform(self.model, X)
+
+    def transform_one(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Encode one record, as `transform` would. Safe to call from many threads."""
+        return self._record_encoder.encode(record)
+
+    @cached_property
+    def _record_encoder(self) -> RecordEncoder:
+        return RecordEncoder(self.model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoding, (self.model, self.library)  # without what is cached
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: str = "duckdb",
+        passthrough: str | Sequence[str] | None = None,
+        lookups: str | None = None,
+    ) -> str:
+        """One SELECT that encodes `table`, a name such as "sales.trips" or a tuple of its parts.
+
+        `passthrough` names the columns to keep; by default the fit's others, less target and
+        weight. With `lookups`, levels come from the tables that `to_tables` wrote with that prefix.
+        """
+        with needs_extra("sql"):
+            from catfold.export.sql import to_sql
+        return to_sql(self.model, table, dialect, passthrough, lookups)
+
+    def to_tables(
+        self, folder: str | os.PathLike[str], format: str = "parquet", prefix: str = "catfold"
+    ) -> list[Path]:
+        """Write the lookup tables that `to_sql(lookups=prefix)` reads, as "parquet" or "csv"."""
+        return write_tables(self.model, folder, format, prefix)
+
+    def to_onnx(self, missing: str | None = None) -> Any:
+        """An ONNX model with a (rows, 1) input for each column that is read, and float64 outputs.
+
+        `missing` is the text that stands for a missing value; by default "None", "nan" and "<NA>".
+        """
+        with needs_extra("onnx"):
+            from catfold.export.graph import MISSING
+            from catfold.export.onnx_model import to_onnx
+        return to_onnx(self.model, MISSING if missing is None else [missing])
 
     def table(self, column: Any) -> Any:
         """Level, count, frequency, raw mean and encoded value, commonest level first."""

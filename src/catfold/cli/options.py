@@ -46,7 +46,7 @@ def _number_or_word(_context: Any, _option: Any, text: str) -> Any:
     return text if number is None else number
 
 
-def _list_option(name: str, metavar: str, help: str) -> Callable[[Command], Command]:
+def list_option(name: str, metavar: str, help: str) -> Callable[[Command], Command]:
     return click.option(name, multiple=True, callback=_listed, metavar=metavar, help=help)
 
 
@@ -89,7 +89,7 @@ labels = _group(
 
 learning = _group(
     labels,
-    _list_option(
+    list_option(
         "--columns", "A,B", "Columns to use, or 'all'. By default those that are not numbers."
     ),
     click.option(
@@ -129,13 +129,13 @@ learning = _group(
 )
 
 encoding = _group(
-    _list_option(
+    list_option(
         "--features",
         "A,B",
         f"From {', '.join(FEATURES)}. By default the best set, or frequency without a target.",
     ),
-    _list_option("--crosses", "auto|none|A:B,...", "Columns to encode together."),
-    _list_option("--parents", "CHILD=PARENT,...", "Pull a column's levels toward another's."),
+    list_option("--crosses", "auto|none|A:B,...", "Columns to encode together."),
+    list_option("--parents", "CHILD=PARENT,...", "Pull a column's levels toward another's."),
     _word_option(
         "--smooth", "auto", "auto|M|sigmoid:MID,WIDTH", "Learned, a pseudo-count, or a sigmoid."
     ),
@@ -150,7 +150,7 @@ encoding = _group(
         "--normalize/--no-normalize", default=True, help="Frequencies as shares, or as counts."
     ),
     click.option("--scorecard", is_flag=True, help="Reverse the sign of weight of evidence."),
-    _list_option("--order", "sorted|frequency|A,B,...", "Order of ordinal codes."),
+    list_option("--order", "sorted|frequency|A,B,...", "Order of ordinal codes."),
     click.option("--max-levels", type=int, help="Most ordinal codes or indicators for a column."),
     click.option(
         "--drop",

@@ -54,7 +54,7 @@ class Output:
             found = codes[first.key]
             result = np.empty(len(found), self.dtype)
             threads.over_rows(
-                lambda rows: gather(self._table, found[rows], result[rows]), len(found)
+                lambda rows: gather(self.table, found[rows], result[rows]), len(found)
             )
             return result
         result = gather(first.values, codes[first.key])
@@ -85,5 +85,6 @@ class Output:
         )
 
     @cached_property
-    def _table(self) -> Numbers:
+    def table(self) -> Numbers:
+        """The first lookup in the output's type."""
         return self.lookups[0].values.astype(self.dtype, copy=False)

@@ -1,13 +1,11 @@
 """What every encoder does as a scikit-learn transformer."""
 
-import os
 from copy import copy
 from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.exceptions import NotFittedError
 
 from catfold import encoding
 from catfold.core.arrays import Numbers
@@ -16,12 +14,11 @@ from catfold.core.updating import require_same_settings, require_updatable
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
+from catfold.estimators.fitted import Fitted
 
 
 # scikit-learn's own wrapping of outputs assumes that later frames have the fit's columns.
-class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
-    encoding_: Encoding
-
+class Encoder(Fitted, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
     # With metadata routing on, weights and groups are taken without being asked for.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
@@ -63,14 +60,6 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         """Encode new rows. The result is the same kind of table as `X`."""
         return as_configured(self, self._fitted.transform(X))
 
-    def table(self, column: Any) -> Any:
-        """Level, count, frequency, raw mean and encoded value, commonest level first."""
-        return self._fitted.table(column)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, which `catfold.load` and `catfold.Encoding.load` open."""
-        self._fitted.save(path)
-
     def set_output(self, *, transform: str | None = None) -> Self:
         """Return "pandas" or "polars" frames whatever goes in, or by "default" the input's kind."""
         if transform is not None:
@@ -95,14 +84,6 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             if model.plan.positional:
                 names = _renamed(names, dict(zip(inputs, given, strict=True)))
         return np.array(names, object)
-
-    @property
-    def _fitted(self) -> Encoding:
-        if not hasattr(self, "encoding_"):
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first."
-            )
-        return self.encoding_
 
     def _settings(self) -> Settings:
         kind: Any = type(self)

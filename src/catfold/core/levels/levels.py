@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catfold.core import threads
-from catfold.core.arrays import UNSEEN, Codes, Column, gather, to_arrow, to_numpy
+from catfold.core.arrays import UNSEEN, Codes, Column, gather, to_arrow, to_numpy, whole
 from catfold.core.levels import compiled
 from catfold.core.levels.distinct import dictionary_parts, distinct
+from catfold.core.levels.kept import KeptIndex
 from catfold.core.levels.values import (
     LEADING_ZERO,
     Spelling,
@@ -29,8 +31,7 @@ from catfold.core.levels.values import (
 from catfold.core.limits import MAX_LEVELS
 from catfold.errors import CatfoldError, quote
 
-# Arrow rebuilds its table on each call, which pays only while levels are at most this many a row.
-_LEVELS_A_ROW = 6
+_FEW_ROWS = 128  # for which a dict is quicker than any array call
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +95,25 @@ class Levels:
         known = self.values[:2].drop_null()
         return kind_of(plain(known[0].as_py())) if len(known) else None
 
+    @cached_property
+    def missing(self) -> int:
+        """The code of the missing level, or UNSEEN."""
+        return int(np.argmax(to_numpy(self.values.is_null()))) if self.values.null_count else UNSEEN
+
+    @property
+    def exact_type(self) -> type | None:
+        """The Python type whose values can go straight to `index`."""
+        if is_text(self.values.type):
+            return None if self.spelling else str
+        return int if self.kind == "number" else None
+
     def code_of(self, value: Any) -> int:
         """The code of one Python value, converted where nothing is lost."""
+        if type(value) is str and self.kind == "text":
+            return self.index.get(self.spelling.tidy_one(value), UNSEEN)
         value = plain(value)
+        if self.kind == "number" and type(value) in (int, float):
+            return self.index.get(value, UNSEEN)
         if isinstance(value, str):
             value = self.spelling.tidy_one(value)
         if isinstance(value, list | dict | set | tuple | np.ndarray):
@@ -120,9 +137,14 @@ class Levels:
     def _find_standard(self, column: Column) -> Codes:
         if compiled.takes(column):
             return self._table.find(column)
-        if len(self) > _LEVELS_A_ROW * len(column) + 1_000:
-            index = self.index
-            return np.array([index.get(value, UNSEEN) for value in column.to_pylist()], np.int32)
+        if len(column) <= _FEW_ROWS:
+            return self._find_in_dict(column)
+        if len(self) > len(column):
+            keys = whole(column.cast(self.values.type))
+            codes, wrong = self._kept.find(keys)
+            if wrong.any():
+                codes[wrong] = self._find_in_dict(keys.filter(to_arrow(wrong)))
+            return codes
 
         def find_part(rows: slice) -> Codes:
             part = column[rows]
@@ -135,6 +157,15 @@ class Levels:
 
         parts = threads.over_rows(find_part, len(column))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _find_in_dict(self, column: Column) -> Codes:
+        return np.fromiter(
+            map(self.index.get, column.to_pylist(), repeat(UNSEEN)), np.int32, len(column)
+        )
+
+    @cached_property
+    def _kept(self) -> KeptIndex:
+        return KeptIndex(self.values, self.missing)
 
     @cached_property
     def _table(self) -> compiled.HashTable:
@@ -149,7 +180,7 @@ class Levels:
             numbers = to_numpy(values)
             if np.all((numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**53)):
                 return self._find_standard(values.cast(pa.int64()))
-        if values.type == self.values.type and len(self) <= _LEVELS_A_ROW * len(values):
+        if values.type == self.values.type and len(self) <= 10 * len(values):
             return to_numpy(pc.index_in(values, value_set=self.values), UNSEEN)
         return np.array([self.code_of(value) for value in values.to_pylist()], np.int32)
 

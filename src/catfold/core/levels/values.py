@@ -16,6 +16,7 @@ from catfold.errors import CatfoldTypeError
 SPACES = " \t\r\n\u00a0"
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -88,23 +89,20 @@ def standard(values: pa.Array, spelling: Spelling) -> pa.Array:
 
 def plain(value: Any) -> Any:
     """A Python value that hashes and compares as its level does. Missing is None."""
-    if type(value) in (str, int):
-        return value
-    if isinstance(value, np.datetime64 | np.timedelta64):
+    if type(value) in (str, int, float):
+        return value if value == value else None
+    if isinstance(value, _NUMPY_TIMES):
         return None if np.isnat(value) else plain(pa.array(np.array([value]))[0].as_py())
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic) and not isinstance(value, np.longdouble):
+        return plain(value.item())
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
-    if isinstance(value, float | Decimal):
-        if value != value:
-            return None
-        as_float = float(value)
-        return (
-            as_float
-            if type(value) is float or Decimal(repr(as_float)) == value != value // 1
-            else value
+    if isinstance(value, Decimal):
+        # A fraction such as 0.1 is the float that is spelt the same.
+        fraction = (
+            value.is_finite() and value != int(value) and Decimal(repr(float(value))) == value
         )
+        return None if value.is_nan() else float(value) if fraction else value
     if type(value) is date:
         return datetime.combine(value, time())
     return str.__str__(value) if isinstance(value, str) else value

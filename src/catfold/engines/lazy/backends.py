@@ -180,10 +180,12 @@ class Spark(SqlBackend):
         return frame.to_native().select(*names).toDF(*names.values())
 
     def lookup(self, table: pa.Table) -> Lazy:
+        from pyspark.sql.pandas.types import from_arrow_schema
+
+        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
         # Spark silently drops the rows that follow an empty chunk.
-        found: Lazy = nw.from_native(
-            self.native.sparkSession.createDataFrame(table.combine_chunks()).hint("broadcast")
-        )
+        native = self.native.sparkSession.createDataFrame(table.combine_chunks(), schema)
+        found: Lazy = nw.from_native(native.hint("broadcast"))
         return found
 
     def order_repeats(self) -> bool:

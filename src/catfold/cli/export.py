@@ -1,0 +1,80 @@
+"""`catfold export`."""
+
+import click
+
+from catfold.cli import options
+from catfold.cli.writing import check_outputs
+from catfold.encoding import Encoding
+from catfold.errors import CatfoldError
+from catfold.export.atomic import replacing
+
+EXAMPLES = """\b
+Examples:
+  catfold export model.catfold --to sql --table trips --dialect postgres
+  catfold export model.catfold --to onnx -o model.onnx
+  catfold export model.catfold --to tables -o lookups
+  catfold export model.catfold --to sql --table trips --lookups catfold
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("encoder", metavar="ENCODER")
+@click.option(
+    "--to", required=True, type=click.Choice(["sql", "onnx", "tables"]), help="What to make."
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="PATH",
+    help="A file, or a folder for tables. SQL goes to standard output without it.",
+)
+@click.option("--table", default="data", show_default=True, help="SQL: the table to encode.")
+@click.option(
+    "--dialect", default="duckdb", show_default=True, help="SQL: duckdb, postgres, sqlite or spark."
+)
+@options.list_option(
+    "--passthrough", "A,B", "SQL: the columns to keep. By default the fit's others."
+)
+@click.option(
+    "--lookups",
+    metavar="PREFIX",
+    help="SQL: read levels from exported tables. Tables: their names' prefix.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(["parquet", "csv"]),
+    default="parquet",
+    show_default=True,
+    help="Tables: their format.",
+)
+@click.option("--missing", metavar="TEXT", help="ONNX: the text that stands for a missing value.")
+def export(
+    encoder: str,
+    to: str,
+    output: str | None,
+    table: str,
+    dialect: str,
+    passthrough: list[str] | None,
+    lookups: str | None,
+    format: str,
+    missing: str | None,
+) -> None:
+    """Turn a saved encoder into SQL, ONNX or lookup tables."""
+    encoding = Encoding.load(encoder)
+    if to == "sql" and output in (None, "-"):
+        click.echo(encoding.to_sql(table, dialect, passthrough, lookups).encode())
+        return
+    if output is None or output == "-":
+        raise CatfoldError(f"--to {to} writes to disk. Say where with -o.")
+    if to == "tables":
+        paths = encoding.to_tables(output, format, lookups or "catfold")
+        click.echo(f"Wrote {len(paths)} lookup tables to {output}")
+        return
+    check_outputs([output], [encoder])
+    if to == "sql":
+        content = f"{encoding.to_sql(table, dialect, passthrough, lookups)}\n".encode()
+    else:
+        content = encoding.to_onnx(missing).SerializeToString()
+    with replacing(output) as file:
+        file.write(content)
+    click.echo(f"Wrote {output}")
