@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from catfold.estimators.table import TableEncoder as TableEncoder
     from catfold.estimators.target import TargetEncoder as TargetEncoder
     from catfold.estimators.woe import WoEEncoder as WoEEncoder
+    from catfold.insight.ranking import rank as rank
+    from catfold.insight.reporting import report as report
 
 # Each name is imported on first use, which keeps scikit-learn out of services and the command line.
 _HOMES = {
@@ -38,6 +40,8 @@ _HOMES = {
     "TargetEncoder": "estimators.target",
     "WoEEncoder": "estimators.woe",
     "load": "estimators.loading",
+    "rank": "insight.ranking",
+    "report": "insight.reporting",
     "warm_up": "core.levels.compiled",
 }
 __all__ = list(_HOMES)

@@ -89,6 +89,25 @@ class Encoding:
         """Level, count, frequency, raw mean and encoded value, commonest level first."""
         return table_for(level_table(self.model, self.model.plan.subject(column)), self.library)
 
+    def drift(self, X: Any) -> Any:
+        """For each column, how far these rows differ from training's, and whether it has
+        `drifted`.
+        """
+        from catfold.insight.drift import counting, drift_table
+
+        model = counting(self.model)
+        return table_for(drift_table(model, _engine(X).ledger(model, X, None, None)), library_of(X))
+
+    def plot(self, column: Any, ax: Any = None, label: Any = None) -> Any:
+        """Draw raw means, smoothed values, the prior and counts on Matplotlib axes, and return
+        them.
+
+        `label` chooses the class of a multiclass target; by default the commonest.
+        """
+        from catfold.insight.plotting import plot
+
+        return plot(self.model, self.model.plan.subject(column), ax, label)
+
     def updated(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Encoding":
         """A new encoding that has also learned from these rows."""
         updating.require_updatable(self.model.settings)

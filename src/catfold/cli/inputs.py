@@ -138,10 +138,7 @@ class TrainingRows:
             parameters.setdefault("features", ["frequency"])
         settings = Settings(trim=True, **{"crosses": "auto", **parameters})
         if settings.needs_target and target is None:
-            raise CatfoldError(
-                f"the features {quote(settings.feature_names)} need labels. "
-                "Name their column with --target."
-            )
+            raise CatfoldError("labels are needed. Name their column with --target.")
         named = [
             target,
             weight,

@@ -12,7 +12,7 @@ import click
 from catfold import __version__
 from catfold.errors import CatfoldError
 
-COMMANDS = ("encode", "apply", "update", "export")
+COMMANDS = ("encode", "apply", "rank", "report", "update", "drift", "export")
 EXAMPLES = """\b
 Examples:
   catfold encode train.csv --target late -o train.parquet --save model.catfold

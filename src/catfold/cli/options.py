@@ -82,6 +82,10 @@ reading = _group(
     ),
 )
 
+table_output = click.option(
+    "-o", "--output", metavar="FILE", help="Also write the table: .csv, .parquet or -."
+)
+
 labels = _group(
     click.option("-t", "--target", metavar="COLUMN", help="Column that holds the label."),
     click.option("--weight", "--sample-weight", metavar="COLUMN", help="Column of sample weights."),

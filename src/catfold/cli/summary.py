@@ -1,12 +1,24 @@
-"""The lines that a command closes with."""
+"""What commands print: closing summaries and tables."""
 
 from collections.abc import Iterable, Mapping
 
 import click
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from catfold.cli.reading.table import Table
+from catfold.cli.writing import table_writer
 from catfold.core.model import Model
+from catfold.insight.wording import cell
+
+_SHORT_HEADINGS = {
+    "missing_share": "missing",
+    "rare_share": "rare",
+    "information_value": "IV",
+    "unseen_share": "unseen",
+    "expected_unseen_share": "expected",
+    "expected_missing_share": "expected",
+}
 
 
 def print_summary(headline: str, lines: Mapping[str, str], output: str | None = None) -> None:
@@ -34,7 +46,7 @@ def columns_used(model: Model, table: Table) -> dict[str, str]:
     }
     if target := model.ledger.target:
         if target.kind == "binary":
-            lines["Positive class"] = listing([str(1 if target.zero_one else target.positive)])
+            lines["Positive class"] = listing([str(target.event)])
         lines["Classes"] = listing(map(str, target.classes)) if target.kind == "multiclass" else ""
     return lines
 
@@ -57,3 +69,30 @@ def case_variants(model: Model) -> dict[str, str]:
 def unseen_shares(unseen: Mapping[str, int], rows: int) -> dict[str, str]:
     worst = sorted(unseen, key=lambda name: -unseen[name])
     return {"Unseen values": listing(f"{name} {unseen[name] / max(rows, 1):.1%}" for name in worst)}
+
+
+def print_table(table: pa.Table, output: str | None) -> None:
+    """Show one of our own tables, with its last words under each row; or write it whole to
+    `output`.
+    """
+    if output is not None:
+        with table_writer(output) as write:
+            write(table)
+        if output == "-":
+            return
+    prose = [name for name in ("flags", "reason", "moved_most") if name in table.column_names]
+    names = [name for name in table.column_names if name not in prose]
+    rows = [[_SHORT_HEADINGS.get(name, name) for name in names]]
+    rows += [[cell(name, entry[name]) for name in names] for entry in table.to_pylist()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    notes = [
+        "",
+        *(
+            ": ".join(cell(name, entry[name]) for name in prose if entry[name])
+            for entry in table.to_pylist()
+        ),
+    ]
+    for (first, *others), note in zip(rows, notes, strict=True):
+        click.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]))
+        if note:
+            click.secho(f"    {note}", dim=True)

@@ -31,14 +31,21 @@ from catfold.errors import CatfoldError, LeakageWarning, warn
 
 
 def fit(
-    settings: Settings, plan: Plan, rows: Rows, training: bool
+    settings: Settings,
+    plan: Plan,
+    rows: Rows,
+    training: bool,
+    codes: dict[Key, Codes] | None = None,
 ) -> tuple[Model, dict[str, Numbers]]:
-    """The model and, if `training`, each output for these rows under the holdout."""
+    """The model and, if `training`, each output for these rows under the holdout.
+
+    `codes`, if given, receives each row's code under each key.
+    """
     labels = checked_labels(settings, rows)
-    codes: dict[Key, Codes] = {}
+    codes = {} if codes is None else codes
     vocabulary = Vocabulary({}, settings.spelling).learn(plan.keys, rows.columns, codes, rows.size)
     most_sampled = sample_size(plan)
-    if rows.groups is not None:
+    if rows.groups is not None and not plan.grouped:
         groups = rows.group_codes[1]
         plan = plan.without_grouped(settings, lambda s: within_groups(codes[s.key], groups))
     split = (

@@ -30,6 +30,11 @@ class Target:
         return "binary" if self.zero_one else "continuous"
 
     @property
+    def event(self) -> Any:
+        """The positive class, which for numbers that are all 0 or 1 is 1."""
+        return 1 if self.zero_one else self.positive
+
+    @property
     def reported(self) -> tuple[Any, ...]:
         """The class behind each row of the array; (None,) for numbers."""
         return self.classes if self.kind == "multiclass" else (self.positive,)

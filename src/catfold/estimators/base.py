@@ -105,7 +105,7 @@ class Encoder(Fitted, TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             self.classes_ = (
                 np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
             )
-            self.positive_ = 1 if target.zero_one else target.positive
+            self.positive_ = target.event
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -30,6 +30,16 @@ class Fitted:
         """Level, count, frequency, raw mean and encoded value, commonest level first."""
         return self._fitted.table(column)
 
+    def drift(self, X: Any) -> Any:
+        """For each column, how far these rows differ from training's, and whether it has
+        `drifted`.
+        """
+        return self._fitted.drift(X)
+
+    def plot(self, column: Any, ax: Any = None, label: Any = None) -> Any:
+        """Draw a column's levels on Matplotlib axes. See `Encoding.plot`."""
+        return self._fitted.plot(column, ax, label)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `catfold.load` and `catfold.Encoding.load` open."""
         self._fitted.save(path)

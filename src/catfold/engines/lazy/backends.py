@@ -193,10 +193,14 @@ class Spark(SqlBackend):
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         column = self.inner[name]
-        # A time without a zone must not pass through the session's zone and its summer time.
-        ticks = f"timestampdiff(MICROSECOND, TIMESTAMP_NTZ'1970-01-01', {column}::TIMESTAMP_NTZ)"
-        zoned = getattr(self.types[name], "time_zone", None)
-        return self.select(frame, "*", f"{f'unix_micros({column})' if zoned else ticks} AS {alias}")
+        ticks = f"unix_micros({column})"
+        if not getattr(self.types[name], "time_zone", None):
+            # Casts and timestampdiff would pass through the session's zone and its summer time.
+            time = f"CAST({column} AS TIMESTAMP_NTZ)"
+            hours = f"unix_date(CAST({time} AS DATE)) * 24L + hour({time})"
+            seconds = f"CAST(extract(SECOND FROM {time}) * 1000000 AS BIGINT)"
+            ticks = f"(({hours}) * 60 + minute({time})) * 60000000 + {seconds}"
+        return self.select(frame, "*", f"{ticks} AS {alias}")
 
     def collect(self, frame: Lazy) -> pa.Table:
         return frame.to_native().toArrow()

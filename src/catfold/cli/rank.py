@@ -1,0 +1,42 @@
+"""`catfold rank`."""
+
+from typing import Any
+
+import click
+
+from catfold.cli import options
+from catfold.cli.inputs import TrainingRows
+from catfold.cli.summary import print_table
+from catfold.cli.writing import check_outputs
+from catfold.core import threads
+from catfold.insight.ranking import rank_rows
+
+EXAMPLES = """\b
+Examples:
+  catfold rank train.csv --target late
+  catfold rank train.csv -t late --by school -o ranking.csv
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("path", metavar="INPUT")
+@options.table_output
+@options.learning
+@options.reading
+def rank(
+    path: str, output: str | None, target: str | None, weight: str | None, **flags: Any
+) -> None:
+    """Rank columns by what they predict out of fold, and flag those that would mislead."""
+    check_outputs([output], [path])
+    read_options = options.take_read_options(flags)
+    with threads.limit(flags["n_jobs"] or None):
+        data = TrainingRows.open(
+            path,
+            read_options,
+            target,
+            weight,
+            encoder="TargetEncoder",
+            crosses=None,
+            **options.parameters(flags),
+        )
+        print_table(rank_rows(data.settings, data.plan, data.whole()), output)

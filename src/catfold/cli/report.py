@@ -1,0 +1,40 @@
+"""`catfold report`."""
+
+from typing import Any
+
+import click
+
+from catfold.cli import options
+from catfold.cli.inputs import TrainingRows
+from catfold.cli.writing import check_outputs
+from catfold.core import threads
+from catfold.insight.reporting import write_report
+
+EXAMPLES = """\b
+Examples:
+  catfold report train.csv --target late -o report.html
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("path", metavar="INPUT")
+@click.option(
+    "-o",
+    "--output",
+    default="report.html",
+    show_default=True,
+    metavar="FILE",
+    help="The page to write.",
+)
+@options.learning
+@options.reading
+def report(path: str, output: str, target: str | None, weight: str | None, **flags: Any) -> None:
+    """Write one HTML page: ranking, warnings, a chart for each column and the best crosses."""
+    check_outputs([output], [path])
+    read_options = options.take_read_options(flags)
+    with threads.limit(flags["n_jobs"] or None):
+        data = TrainingRows.open(
+            path, read_options, target, weight, features=["target"], **options.parameters(flags)
+        )
+        write_report(data.settings, data.plan, data.whole(), output)
+    click.echo(f"Wrote {output}")

@@ -1,0 +1,1 @@
+"""Seeing the data: ranking, drift, plots and the report."""

@@ -1,0 +1,200 @@
+"""The chart of one column: a row for each level if they are few, and else a point for each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catfold.core.arrays import Codes, Floats
+from catfold.core.features.smoothed import Smoothed
+from catfold.core.model import Model
+from catfold.core.plan import Subject
+from catfold.core.settings import Settings
+from catfold.core.stats.statistic import Mean
+from catfold.errors import CatfoldError, needs_extra, quote
+from catfold.insight.wording import level_names, shorten
+
+MOST_ROWS, MOST_POINTS, MOST_INTERVALS = 25, 4_000, 25
+RAW, SMOOTHED, PRIOR = "#7b8794", "#0b66c3", "#c2410c"
+Z = 1.96
+
+
+@dataclass(frozen=True)
+class _Levels:
+    codes: Codes
+    count: Floats
+    mean: Floats
+    low: Floats
+    high: Floats
+    smoothed: Floats
+    prior: float
+    quantity: str
+
+
+def plot(model: Model, subject: Subject, axes: Any = None, label: Any = None) -> Any:
+    if axes is None:
+        with needs_extra("plot"):
+            from matplotlib import pyplot
+        axes = pyplot.subplots(layout="constrained")[1]
+    counts = model.ledger.counts[subject.key].rows
+    if subject.key not in model.ledger.tallies:
+        _counts(axes, model, subject, counts)
+    else:
+        levels = _describe(model, subject, label)
+        if len(levels.codes) <= MOST_ROWS:
+            _rows(axes, model, subject, levels)
+        else:
+            _points(axes, levels)
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=3,
+            frameon=False,
+            fontsize="small",
+            borderaxespad=0.2,
+            handlelength=1.2,
+            columnspacing=1,
+            handletextpad=0.4,
+        )
+    # parse_math=False keeps a dollar sign in a name from starting a formula.
+    title = f"{shorten(subject.name, 30)}: {np.count_nonzero(counts):,} levels"
+    axes.set_title(title, loc="left", pad=22, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
+    target, tally, own = model.ledger.target, model.ledger.tallies[subject.key], model.settings
+    assert target
+    row = int(tally.sums.sum(axis=(1, 2)).argmax())
+    if label is not None and target.kind == "multiclass":
+        if label not in target.classes:
+            raise CatfoldError(
+                f"{label!r} is not a class of the target. Choose one of {quote(target.classes)}."
+            )
+        row = target.classes.index(label)
+    encoded = [
+        o
+        for o in model.outputs
+        if (o.subject, o.feature) == (subject.name, "target") and own.statistic == "mean"
+    ]
+    # Any encoder of labels is shown on the scale of the mean.
+    as_mean = Smoothed.learn(
+        Settings("TargetEncoder", smooth=own.smooth, min_count=own.min_count),
+        model.ledger,
+        subject,
+        "target",
+    )
+    smoothed = encoded[row].lookups[0].values if encoded else as_mean.links[-1].values[row, 0]
+    prior = (
+        encoded[row].lookups[-1].values[-1]
+        if encoded and own.unseen_value is None
+        else as_mean.prior[row, 0, 0]
+    )
+    evidence, codes = Mean().evidence(tally), np.flatnonzero(tally.weight[0])
+    mean, rows = evidence.estimate[row, 0, codes] + target.center, evidence.effective[0, codes]
+    if target.kind == "continuous":
+        within, freedom = Mean().noise(tally, evidence)
+        overall = tally.overall()
+        variance = (
+            within[row, 0]
+            if freedom[0] >= 1
+            else Mean().noise(overall, Mean().evidence(overall))[0][row, 0]
+        )
+        middle, reach, quantity = (
+            mean,
+            Z * np.sqrt(variance / rows),
+            f"mean of {shorten(model.plan.target or 'the target', 30)}",
+        )
+    else:  # Wilson's interval, which stays within 0 and 1
+        middle = (mean + Z**2 / (2 * rows)) / (1 + Z**2 / rows)
+        reach = (
+            Z
+            * np.sqrt(np.maximum(mean * (1 - mean), 0) / rows + Z**2 / (4 * rows**2))
+            / (1 + Z**2 / rows)
+        )
+        event = shorten(str(1 if target.zero_one else target.reported[row]), 24)
+        quantity = f"share with {shorten(model.plan.target or 'target', 20)} = {event}"
+    count = model.ledger.counts[subject.key].rows[codes]
+    return _Levels(
+        codes, count, mean, middle - reach, middle + reach, smoothed[codes], float(prior), quantity
+    )
+
+
+def _rows(axes: Any, model: Model, subject: Subject, levels: _Levels) -> None:
+    order = np.argsort(levels.smoothed, kind="stable")
+    places = np.arange(len(order))
+    axes.hlines(places, levels.low[order], levels.high[order], color=RAW, linewidth=1)
+    axes.plot(
+        levels.mean[order],
+        places,
+        "o",
+        color=RAW,
+        markerfacecolor="white",
+        markersize=7,
+        label="raw mean, 95%",
+    )
+    axes.plot(levels.smoothed[order], places, "o", color=SMOOTHED, markersize=4, label="smoothed")
+    axes.axvline(levels.prior, color=PRIOR, linewidth=1, linestyle="--", label="prior")
+    names = level_names(model.ledger.vocabulary, subject.key, levels.codes[order], 18)
+    ticks = [
+        f"{name} ({count:,.0f})" for name, count in zip(names, levels.count[order], strict=True)
+    ]
+    axes.set_yticks(places, ticks, fontsize="small", parse_math=False)
+    axes.set_ylim(-0.7, len(order) - 0.3)
+    axes.locator_params(axis="x", nbins=4)
+    axes.set_ylabel("level (rows)")
+    axes.set_xlabel(levels.quantity, parse_math=False)
+
+
+def _points(axes: Any, levels: _Levels) -> None:
+    by_count = np.argsort(-levels.count, kind="stable")
+    # The largest levels, and an even spread of the rest.
+    step = max(1, len(by_count) // MOST_POINTS)
+    shown, top = np.concatenate([by_count[:500], by_count[500::step]]), by_count[:MOST_INTERVALS]
+    style = {"linewidths": 0, "alpha": 0.8 if len(shown) < 300 else 0.45, "rasterized": True}
+    axes.vlines(
+        levels.count[top], levels.low[top], levels.high[top], color=RAW, linewidth=0.7, alpha=0.6
+    )
+    axes.scatter(levels.count[shown], levels.mean[shown], 16, RAW, label="raw mean, 95%", **style)
+    axes.scatter(
+        levels.count[shown],
+        levels.smoothed[shown],
+        9,
+        SMOOTHED,
+        label="smoothed",
+        zorder=3,
+        **style,
+    )
+    axes.axhline(levels.prior, color=PRIOR, linewidth=1, linestyle="--", label="prior", zorder=4)
+    _log_counts(axes, "x", levels.count)
+    axes.set_xlabel("rows in the level")
+    axes.set_ylabel(levels.quantity, parse_math=False)
+
+
+def _counts(axes: Any, model: Model, subject: Subject, counts: Floats) -> None:
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    if len(order) <= MOST_ROWS:
+        axes.barh(-np.arange(len(order)), counts[order], color=SMOOTHED)
+        axes.set_yticks(
+            -np.arange(len(order)),
+            level_names(model.ledger.vocabulary, subject.key, order, 18),
+            parse_math=False,
+        )
+        axes.set_xlabel("rows")
+        return
+    axes.plot(np.arange(1, len(order) + 1), counts[order], color=SMOOTHED)
+    _log_counts(axes, "x", np.array([1, len(order)]))
+    _log_counts(axes, "y", counts[order])
+    axes.set(xlabel="level, commonest first", ylabel="rows")
+
+
+def _log_counts(axes: Any, side: str, counts: Floats) -> None:
+    from matplotlib import ticker
+
+    low, high = counts.min() / 1.6, counts.max() * 1.6
+    axes.set(**{f"{side}scale": "log", f"{side}lim": (low, high)})
+    axis = getattr(axes, f"{side}axis")
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,)))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+    axis.set_minor_locator(ticker.NullLocator())

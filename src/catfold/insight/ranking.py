@@ -1,0 +1,220 @@
+"""Ranking columns by what they predict out of fold, so that noise and IDs score nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core import fitting, threads
+from catfold.core.arrays import UNSEEN, Codes, Floats, Key, gather, to_arrow
+from catfold.core.ledger import Ledger
+from catfold.core.plan import Plan, Subject
+from catfold.core.rows import Rows
+from catfold.core.settings import Settings
+from catfold.core.stats.smoothing import TINY
+from catfold.core.target import Labels
+from catfold.engines.frames import as_frame, library_of, table_for
+from catfold.engines.memory import plan_and_rows
+
+RARE = 10  # a level with fewer rows
+ID_LIKE = 0.9  # share of the rows that are alone in their level
+TOO_GOOD = 0.9  # gain
+BEYOND_CHANCE = 6  # gain x rows
+FEW_LEVELS = 10
+
+
+def rank(
+    X: Any,
+    y: Any,
+    columns: Any = None,
+    *,
+    cv: Any = 10,
+    sample_weight: Any = None,
+    groups: Any = None,
+    **parameters: Any,
+) -> Any:
+    """A row for each column, best first, with out-of-fold scores, flags and a recommended encoder.
+
+    `cv` and any further `parameters`, such as `target_type`, are those of `TargetEncoder`.
+    """
+    settings = Settings("TargetEncoder", columns, cv=cv, **parameters)
+    with threads.limit(settings.n_jobs):
+        ranking = rank_rows(
+            settings, *plan_and_rows(settings, as_frame(X), y, sample_weight, groups)
+        )
+    return table_for(ranking, library_of(X))
+
+
+def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
+    # Marked as grouped already, a column that lies within groups is kept, and scores nothing.
+    settings, plan = (
+        replace(settings, keep=False, dtype="float64"),
+        replace(plan, grouped=True, covariates=()),
+    )
+    codes: dict[Key, Codes] = {}
+    model, values = fitting.fit(settings, plan, rows, True, codes)
+    labels = rows.labels(settings)
+    assert labels
+    ledger, encoded = model.ledger, _by_subject(model.outputs, values)
+
+    # Frequency is scored by target-encoding its bands, and the prior as a column of one level.
+    bands = {
+        str(at): _frequency_band(ledger.counts[s.key].rows, codes[s.key])
+        for at, s in enumerate(plan.subjects)
+    }
+    bands["prior"] = _as_column(np.zeros(rows.size, np.int8), 1)
+    banded = Plan(tuple(bands), tuple(Subject((name,), (name,)) for name in bands), grouped=True)
+    plain = replace(
+        settings,
+        min_count=1,
+        target_type=labels.target.kind
+        if settings.target_type == "auto" and not labels.target.zero_one
+        else settings.target_type,
+    )
+    band_model, band_values = fitting.fit(plain, banded, replace(rows, columns=bands), True)
+    by_band = _by_subject(band_model.outputs, band_values)
+    scorer = _Scorer(labels, by_band["prior"])
+    twins = _twins(plan, ledger, codes)
+
+    def describe(at: int) -> dict[str, Any]:
+        subject = plan.subjects[at]
+        counts, missing = (
+            ledger.counts[subject.key].rows,
+            ledger.vocabulary.levels[subject.key].missing,
+        )
+        entry = {
+            "column": subject.name,
+            "levels": int(np.count_nonzero(counts)),
+            "missing_share": 0.0 if missing == UNSEEN else counts[missing] / counts.sum(),
+            "rare_share": counts[counts < RARE].sum() / counts.sum(),
+            "correlation": scorer.correlation(encoded[subject.name]),
+            "gain": scorer.gain(encoded[subject.name]),
+            "information_value": scorer.information_value(encoded[subject.name]),
+            "frequency_gain": scorer.gain(by_band[str(at)]),
+        }
+        present = counts.sum() * (1 - entry["missing_share"])
+        alone = np.count_nonzero(counts == 1) / max(present, 1)
+        flags = dict(_flags(entry, alone, twins.get(subject)))
+        recommended, reason = _recommend(entry, flags, scorer.rows)
+        return entry | {"recommended": recommended, "reason": reason, "flags": ", ".join(flags)}
+
+    entries = threads.spread(describe, range(len(plan.subjects)), rows.size)
+    entries.sort(
+        key=lambda entry: (
+            -entry["gain"],
+            -entry["frequency_gain"],
+            entry["flags"].startswith(("constant", "id-like")),
+        )
+    )
+    table = pa.Table.from_pylist(entries)
+    return table if labels.target.kind == "binary" else table.drop_columns("information_value")
+
+
+def _by_subject(outputs: Any, values: dict[str, Floats]) -> dict[str, list[Floats]]:
+    found: dict[str, list[Floats]] = {}
+    for output in outputs:
+        found.setdefault(output.subject, []).append(values[output.name])
+    return found
+
+
+def _frequency_band(counts: Floats, codes: Codes) -> pa.Array:
+    """Counts 1, 2 and 3 each have a band; after that each is half as wide again as the last."""
+    band = (np.log(np.maximum(counts, 1)) / np.log(1.5)).astype(np.int8)
+    return _as_column(gather(band, codes), int(band.max()) + 1)
+
+
+def _as_column(codes: Codes, levels: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(to_arrow(codes), to_arrow(np.arange(levels)), safe=False)
+
+
+class _Scorer:
+    """Scores out-of-fold values against the labels, over all classes together."""
+
+    def __init__(self, labels: Labels, prior: list[Floats]) -> None:
+        self.weight, self.center, self.binary = (
+            labels.weight,
+            labels.target.center,
+            labels.target.kind == "binary",
+        )
+        self.total = len(prior[0]) if self.weight is None else self.weight.sum()
+        self.rows = self.total**2 / (self.total if self.weight is None else self._sum(self.weight))
+        self.y = labels.values
+        self.centred = [y - self._sum(y) / self.total for y in self.y]
+        self.variance = sum(self._sum(y, y) for y in self.centred)
+        self.prior, self.prior_error = prior, self._error(prior)
+
+    def _sum(self, *factors: Floats) -> float:
+        factors = factors if self.weight is None else (*factors, self.weight)
+        return float(np.einsum(",".join("r" * len(factors)) + "->", *factors))
+
+    def _error(self, encoded: list[Floats]) -> float:
+        misses = (
+            (values - self.center if self.center else values) - y
+            for values, y in zip(encoded, self.y, strict=True)
+        )
+        return sum(self._sum(miss, miss) for miss in misses)
+
+    def gain(self, encoded: list[Floats]) -> float:
+        """The share of the prior's squared error that is removed; never below 0."""
+        gain = 1 - self._error(encoded) / self.prior_error if self.prior_error else 0.0
+        return gain if gain > 1e-12 else 0.0
+
+    def correlation(self, encoded: list[Floats]) -> float:
+        spread = together = 0.0
+        for values, y in zip(encoded, self.centred, strict=True):
+            values = values - self._sum(values) / self.total
+            spread, together = spread + self._sum(values, values), together + self._sum(values, y)
+        return float(together / (np.sqrt(spread * self.variance) + TINY))
+
+    def information_value(self, encoded: list[Floats]) -> float:
+        """The mean log-odds that events were given, less that of the other rows."""
+        if not (self.binary and self.variance):
+            return 0.0
+        least = 0.5 / (self.rows + 1)
+        rate = np.clip(encoded[0], least, 1 - least)
+        rate /= 1 - rate
+        return max(self._sum(np.log(rate, out=rate), self.centred[0]) / self.variance, 0.0)
+
+
+def _twins(plan: Plan, ledger: Ledger, codes: dict[Key, Codes]) -> dict[Subject, Subject]:
+    """For each column that groups the rows just as an earlier one does, that earlier one."""
+    twins, alike = {}, dict[bytes, list[Subject]]()
+    for subject in plan.subjects:
+        counts, own = ledger.counts[subject.key].rows, codes[subject.key]
+        if len(counts) in (1, len(own)):
+            continue
+        _, first, pattern = np.unique(own[:500], return_index=True, return_inverse=True)
+        earlier = alike.setdefault(first[pattern].tobytes() + len(counts).to_bytes(8), [])
+        if twin := next(
+            (other for other in earlier if fitting.within_groups(own, codes[other.key])), None
+        ):
+            twins[subject] = twin
+        else:
+            earlier.append(subject)
+    return twins
+
+
+def _flags(entry: dict[str, Any], alone: float, twin: Subject | None) -> Iterator[tuple[str, str]]:
+    """Each flag, with its reason."""
+    if entry["levels"] == 1:
+        yield "constant", "it has one value in every row"
+    elif alone >= ID_LIKE:
+        yield "id-like", "nearly every row has a value of its own"
+    if entry["gain"] >= TOO_GOOD:
+        yield "possible leak", "it predicts almost perfectly, so it may hold the answer"
+    if twin:
+        yield "duplicate", f"it groups the rows just as {twin.name} does"
+
+
+def _recommend(entry: dict[str, Any], flags: dict[str, str], rows: float) -> tuple[str, str]:
+    if flags:
+        return "drop", "; ".join(flags.values())
+    if max(entry["gain"], entry["frequency_gain"]) * rows < BEYOND_CHANCE:
+        return "drop", "on its own it predicts no better than chance"
+    if entry["levels"] <= FEW_LEVELS:
+        return "onehot", "it has few levels"
+    if entry["frequency_gain"] >= 0.9 * entry["gain"]:
+        return "frequency", "how common a level is says as much as its labels do"
+    return "target", "it has many levels, and they differ in the target"

@@ -1,0 +1,45 @@
+"""Levels and numbers as short text for people."""
+
+from typing import Any
+
+from catfold.core.arrays import Codes, Key, to_arrow
+from catfold.core.levels.values import spell
+from catfold.core.levels.vocabulary import Vocabulary
+
+
+def shorten(text: str, most: int = 60) -> str:
+    """One printable line."""
+    line = "".join(letter if letter.isprintable() else "\ufffd" for letter in text[: most + 1])
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def level_names(vocabulary: Vocabulary, key: Key, codes: Codes, most: int = 40) -> list[str]:
+    columns = [
+        values.take(to_arrow(codes)).to_pylist() for values in vocabulary.decode(key).values()
+    ]
+    return [
+        shorten(
+            " / ".join(
+                "(missing)" if value is None else spell(value) or "(empty)" for value in level
+            ),
+            most,
+        )
+        for level in zip(*columns, strict=True)
+    ]
+
+
+def cell(name: str, value: Any) -> str:
+    """A value of one of our own tables, by its column's name."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None or isinstance(value, str):
+        return shorten(value or "", 160)
+    if name.endswith(("share", "frequency")) or name == "shift":
+        return f"{value:.1%}"
+    if name == "p_value":
+        return f"{value:.2g}" if value >= 1e-9 else "<1e-09"
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    if name.startswith(("mean", "encoded")):
+        return f"{value:#.3g}".rstrip(".")
+    return f"{round(value, 4) + 0:.4f}"
