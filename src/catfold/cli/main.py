@@ -43,7 +43,7 @@ class Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise SystemExit(141) from None
         except KeyboardInterrupt:
-            _fail("interrupted. No file was changed.", 130)
+            _fail("interrupted. No partial file was kept.", 130)
         except MemoryError:
             _fail("out of memory. Encode fewer columns, or use a larger machine.")
         except (CatfoldError, ImportError) as error:

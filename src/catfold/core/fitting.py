@@ -16,6 +16,7 @@ from catfold.core.holdout.past import Past
 from catfold.core.holdout.sight import Sight
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.limits import require_room, require_tally_room, require_width
 from catfold.core.model import Fingerprint, Model
 from catfold.core.noise import Noise, target_deviation
 from catfold.core.output import Output
@@ -42,6 +43,10 @@ def fit(
     `codes`, if given, receives each row's code under each key.
     """
     labels = checked_labels(settings, rows)
+    outputs_each = len(labels.values) if labels else 1
+    width = len(plan.subjects) * outputs_each
+    require_width(width)
+    require_room(rows.size * training, width)
     codes = {} if codes is None else codes
     vocabulary = Vocabulary({}, settings.spelling).learn(plan.keys, rows.columns, codes, rows.size)
     most_sampled = sample_size(plan)
@@ -53,6 +58,8 @@ def fit(
         if labels and (training or settings.needs_sample)
         else Split()
     )
+    for key in plan.keys if labels else []:
+        require_tally_room(key, vocabulary.size(key), outputs_each, split.count * training)
     study = None
     if labels and settings.needs_sample:
         chosen = draw(np.arange(rows.size), most_sampled, settings.seed)
@@ -196,7 +203,7 @@ class _Job:
         for key in subject.chain:
             codes, size = self.codes[key], self.ledger.vocabulary.size(key)
             counts[key], tally, cells = tally_key(
-                codes, size, self.rows.weight, self.terms, settings.spread
+                key, codes, size, self.rows.weight, self.terms, settings.spread
             )
             if tally:
                 tallies[key] = tally
@@ -265,11 +272,12 @@ class _Job:
 
 
 def tally_key(
-    codes: Codes, size: int, weight: Floats | None, terms: Terms | None, spread: bool
+    key: Key, codes: Codes, size: int, weight: Floats | None, terms: Terms | None, spread: bool
 ) -> tuple[Counts, Tally | None, Codes | None]:
     """The counts and the tally of one key, and each row's cell in that tally."""
     if terms is None:
         return Counts.of(codes, weight, size), None, None
+    require_tally_room(key, size, *terms.fold_squares.shape)
     cells = terms.cells(codes, size)
     tally = terms.tally(cells, size, spread)
     if terms.weight is not None:

@@ -19,6 +19,14 @@ def too_many_for_driver(name: str) -> CatfoldError:
     )
 
 
+def require_width(columns: int) -> None:
+    if columns > MAX_OUTPUT_COLUMNS:
+        raise CatfoldError(
+            f"the output would have {columns:,} columns, over the limit of {MAX_OUTPUT_COLUMNS:,}. "
+            "Encode fewer columns, features or classes."
+        )
+
+
 def memory_bytes() -> int:
     """The most memory that this process could get."""
     if sys.platform == "win32":
@@ -31,9 +39,23 @@ def memory_bytes() -> int:
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse a single allocation of over half of the memory."""
+    """Refuse a step that needs over half of the memory."""
     if size > 1 << 26 and size > memory_bytes() // 2:
         raise CatfoldError(
             f"{what} would take {size / 1e9:,.1f} GB, over half of the "
             f"{memory_bytes() / 1e9:,.1f} GB of memory. {remedy}"
         )
+
+
+def require_room(rows: int, outputs: int) -> None:
+    what = f"{rows:,} rows of {outputs:,} encoded columns"
+    require_memory(8 * rows * outputs, what, "Encode fewer columns or classes, or stream the rows.")
+
+
+def require_tally_room(key: tuple[str, ...], levels: int, outputs: int, folds: int) -> None:
+    require_memory(
+        8 * levels * (folds + 1) * 3 * (outputs + 1),  # the tally, what each fold sees, the values
+        f"column {' x '.join(key)!r}, with {levels:,} levels, {folds} folds and {outputs:,} "
+        "outputs,",
+        "Leave it out of `columns`, or use fewer folds or classes.",
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from catfold.core import threads
 from catfold.core.arrays import UNSEEN, Codes, Column, Key, Numbers
 from catfold.core.ledger import Ledger
-from catfold.core.limits import MAX_OUTPUT_COLUMNS
+from catfold.core.limits import require_room, require_width
 from catfold.core.output import Output
 from catfold.core.plan import Plan, Subject
 from catfold.core.settings import Settings
@@ -42,11 +42,7 @@ class Model:
 
     def __post_init__(self) -> None:
         names = self.names(self.plan.inputs)
-        if len(names) > MAX_OUTPUT_COLUMNS and not self.settings.sparse:
-            raise CatfoldError(
-                f"the output would have {len(names):,} columns, over the limit of "
-                f"{MAX_OUTPUT_COLUMNS:,}. Encode fewer columns, features or classes."
-            )
+        require_width(0 if self.settings.sparse else len(names))
 
     def for_new_rows(self) -> "Model":
         """Without the folds, which only training needs."""
@@ -109,6 +105,7 @@ class Model:
 
     def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""
+        require_room(rows, len(self.outputs))
         trained = self.fingerprint
         if (
             trained

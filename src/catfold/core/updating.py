@@ -10,6 +10,7 @@ from catfold.core.features.build import build_outputs
 from catfold.core.fitting import tally_key
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
+from catfold.core.limits import require_width
 from catfold.core.model import Model
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Plan
@@ -29,10 +30,11 @@ def ledger_of(settings: Settings, keys: list[Key], rows: Rows, split: Split) -> 
     labels = rows.labels(settings)
     if labels and rows.y is not None and rows.y.null_count == rows.size:
         labels = None
+    require_width(len(keys) * (len(labels.values) if labels else 1))
     terms = Terms.of(labels, split.folds, split.count) if labels else None
     sums = threads.spread(
         lambda key: tally_key(
-            codes[key], vocabulary.size(key), rows.weight, terms, settings.spread
+            key, codes[key], vocabulary.size(key), rows.weight, terms, settings.spread
         )[:2],
         keys,
         rows.size,

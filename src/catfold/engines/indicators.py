@@ -14,7 +14,7 @@ from catfold.engines.frames import Frame
 from catfold.errors import CatfoldError
 
 
-def require_room(outputs: Sequence[Output], rows: int) -> None:
+def require_room_for_blocks(outputs: Sequence[Output], rows: int) -> None:
     if blocks := [output for output in outputs if output.indicators]:
         width, widest = sum(len(o.names) for o in blocks), max(blocks, key=lambda o: len(o.names))
         what = f"{rows:,} rows of {width:,} indicators, most from column {widest.subject!r},"

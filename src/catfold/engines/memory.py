@@ -19,7 +19,7 @@ from catfold.core.target import read_weights
 from catfold.core.updating import ledger_of
 from catfold.engines.columns import from_vector, is_a
 from catfold.engines.frames import Frame, as_frame
-from catfold.engines.indicators import dense_block, require_room, sparse_matrix
+from catfold.engines.indicators import dense_block, require_room_for_blocks, sparse_matrix
 from catfold.errors import CatfoldError, require_columns
 
 
@@ -148,7 +148,7 @@ def assemble(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
 
 
 def assemble_table(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
-    require_room(model.outputs, frame.rows)
+    require_room_for_blocks(model.outputs, frame.rows)
     result: list[tuple[str, Numbers | None]] = []
     for item in model.layout(frame.names):
         if isinstance(item, str):

@@ -113,7 +113,7 @@ def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
             * np.sqrt(np.maximum(mean * (1 - mean), 0) / rows + Z**2 / (4 * rows**2))
             / (1 + Z**2 / rows)
         )
-        event = shorten(str(1 if target.zero_one else target.reported[row]), 24)
+        event = shorten(str(target.reported[row] if target.classes else 1), 24)
         quantity = f"share with {shorten(model.plan.target or 'target', 20)} = {event}"
     count = model.ledger.counts[subject.key].rows[codes]
     return _Levels(
@@ -156,16 +156,31 @@ def _points(axes: Any, levels: _Levels) -> None:
     axes.vlines(
         levels.count[top], levels.low[top], levels.high[top], color=RAW, linewidth=0.7, alpha=0.6
     )
-    axes.scatter(levels.count[shown], levels.mean[shown], 16, RAW, label="raw mean, 95%", **style)
-    axes.scatter(
-        levels.count[shown],
-        levels.smoothed[shown],
-        9,
-        SMOOTHED,
-        label="smoothed",
-        zorder=3,
-        **style,
+    # A wild mean of one or two rows would flatten the rest, so it is drawn as an arrow at the edge.
+    firm = np.concatenate(
+        [
+            levels.smoothed,
+            levels.low[top[:5]],
+            levels.high[top[:5]],
+            np.quantile(levels.mean, [0.03, 0.97]),
+        ]
     )
+    margin = 0.12 * np.ptp(firm) or 0.5
+    low, high = firm.min() - margin, firm.max() + margin
+    count, mean = levels.count[shown], levels.mean[shown]
+    for marker, chosen in {
+        "o": (low <= mean) & (mean <= high),
+        "v": mean < low,
+        "^": mean > high,
+    }.items():
+        label = "raw mean, 95%" if marker == "o" else None
+        axes.scatter(
+            count[chosen], mean[chosen].clip(low, high), 18, RAW, marker, label=label, **style
+        )
+    axes.scatter(count, levels.smoothed[shown], 9, SMOOTHED, label="smoothed", zorder=3, **style)
+    axes.set_ylim(low - margin / 4, high + margin / 4)
+    if margin > 100:
+        axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.axhline(levels.prior, color=PRIOR, linewidth=1, linestyle="--", label="prior", zorder=4)
     _log_counts(axes, "x", levels.count)
     axes.set_xlabel("rows in the level")

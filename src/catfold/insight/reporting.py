@@ -30,6 +30,12 @@ from catfold.insight.wording import cell, level_names, shorten
 MOST_RANKED, MOST_WARNINGS, MOST_CHARTS, CHART_BYTES = 500, 40, 100, 3_500_000
 TOP_LEVELS = 8
 
+_ADVICE = {
+    "drop": "Leave it out",
+    "onehot": "Use one-hot encoding",
+    "frequency": "Use frequency encoding",
+    "target": "Use target encoding",
+}
 _HEADINGS = {
     "column": "Column",
     "gain": "Gain",
@@ -109,7 +115,7 @@ def _summary(model: Model, rows: int, columns: int) -> str:
         "binary": f"is binary, and the event is <b>{_text(target.event)}</b>",
         "multiclass": f"has {len(target.classes):,} classes; charts show the commonest",
     }[target.kind]
-    name = f" <b>{_text(model.plan.target)}</b>" if model.plan.target else ""
+    name = f" column, <b>{_text(model.plan.target)}</b>," if model.plan.target else ""
     return f"{rows:,} rows and {columns:,} categorical columns. The target{name} {kind}."
 
 
@@ -176,7 +182,8 @@ def _crosses(model: Model) -> str:
         [" &times; ".join(map(_text, s.columns[:8])), f"{s.gain:.2%}", f"{size(s.key):,}"]
         for s in found
     ]
-    return _table(["Columns", "Gain", "Levels"], rows)
+    lead = "These say more together. Gain is the share of what single columns leave unexplained."
+    return f"<p>{lead}</p>" + _table(["Columns", "Gain", "Levels"], rows)
 
 
 def _cards(model: Model, ranking: list[dict[str, Any]]) -> Iterator[str]:
@@ -186,11 +193,7 @@ def _cards(model: Model, ranking: list[dict[str, Any]]) -> Iterator[str]:
         chart = _chart(model, subject, entry["levels"])
         if (size := size + len(chart)) > CHART_BYTES:
             return
-        advice = (
-            "Leave it out"
-            if entry["recommended"] == "drop"
-            else f"Use {entry['recommended']} encoding"
-        )
+        advice = _ADVICE[entry["recommended"]]
         yield (
             f'<section class="card" id="column{at}"><h3>{at + 1}. {_text(subject.name)}</h3>'
             f'<p>{advice}: {_text(entry["reason"], 160)}.</p><div class="pair">'

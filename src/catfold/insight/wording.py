@@ -41,5 +41,5 @@ def cell(name: str, value: Any) -> str:
     if isinstance(value, int) or abs(value) >= 1000:
         return f"{value:,.0f}"
     if name.startswith(("mean", "encoded")):
-        return f"{value:#.3g}".rstrip(".")
+        return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1 else f"{value:#.4g}"
     return f"{round(value, 4) + 0:.4f}"

@@ -66,6 +66,15 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
     candidates = options.separator or SEPARATORS
     at = find_header([[_cells(record, mark) for mark in candidates] for _, record in head], wanted)
     separator = options.separator or _sniff([record for _, record in head[at : at + 20]], label)
+    for line, record in head[at:]:
+        if re.search(
+            f'{re.escape(separator)} +"[^"]*" *($|{re.escape(separator)})', _QUOTED.sub("x", record)
+        ):
+            raise CatfoldError(
+                f"line {line:,} of {label} has a space between a separator and a quote, so the "
+                "quote could be text or markup. "
+                "Remove the space, or put it inside the quotes."
+            )
     skipped, names = head[at][0], _cells(head[at][1], separator)
     places = [str(place) for place in range(len(names))]
 
