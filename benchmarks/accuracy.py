@@ -1,6 +1,6 @@
 """Test loss of the same models on each encoder's features, over a folder of real tables.
 
-python benchmarks/accuracy.py DATA [--seeds 3] [--results FILE] [--chart FILE]
+python benchmarks/accuracy.py DATA [--seeds 3] [--results FILE] [--chart FILE] [--steps]
 """
 
 import argparse
@@ -124,6 +124,12 @@ PEERS = {
     "CatBoost": (as_text, {"LightGBM": catboost}),
 }
 OURS = {"catfold": (ours(), BOTH)}
+STEPS = {
+    "target": (ours(features=["target"], crosses=None, cv=5), BOTH),
+    "+ log_count": (ours(features=["target", "log_count"], crosses=None, cv=5), BOTH),
+    "+ joint": (ours(crosses=None), BOTH),
+    "with 10 folds": (ours(cv=10), BOTH),
+}
 
 
 def loss(table, model, test, y):
@@ -221,10 +227,18 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--results", help="keep results here, and resume from it")
     parser.add_argument("--chart")
+    parser.add_argument(
+        "--steps", action="store_true", help="also the default features, added one by one"
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        results = run(arguments.data, arguments.seeds, OURS | PEERS, arguments.results)
+        results = run(
+            arguments.data,
+            arguments.seeds,
+            OURS | PEERS | (STEPS if arguments.steps else {}),
+            arguments.results,
+        )
     report(results)
     if arguments.chart:
         chart(results, arguments.chart)
