@@ -171,7 +171,9 @@ def feature_jobs(rows, y, rng):
 
 
 def cells(seed, data):
-    """Each cell's name, and a function that makes its ours, peers, training rows, new rows and target."""
+    """Each cell's name, and a function that makes its ours, peers, training rows, new rows
+    and target.
+    """
     containers = CONTAINERS | {"polars lazy": lambda table: pl.from_arrow(table).lazy()}
 
     def shape(rows, levels=LEVELS, keys="mixed", container="pandas"):
@@ -223,10 +225,8 @@ def cells(seed, data):
         X, Z = (pa.table(part[table.categorical]).to_pandas() for part in (X, Z))
         y = y if table.task == "regression" else (y == y.max()).astype(np.int64)
         kind = "continuous" if table.task == "regression" else "binary"
-        yield (
-            f"{len(X):,} rows, {table.name}",
-            lambda cell=(*target_job(target_type=kind), X, Z, y): cell,
-        )
+        cell = *target_job(target_type=kind), X, Z, y
+        yield f"{len(X):,} rows, {table.name}", lambda cell=cell: cell
 
 
 def both_steps(encoder, X, Z, y):

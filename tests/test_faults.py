@@ -98,6 +98,11 @@ def test_an_unwritable_folder(folder):
         folder.chmod(0o755)
 
 
+def test_redirected_input_is_not_overwritten(folder):
+    with (folder / "a.csv").open() as rows:
+        assert "overwrite" in fails(folder, "apply m -o a.csv", stdin=rows)
+
+
 def test_a_closed_pipe(folder):
     with subprocess.Popen(
         [*COMMAND, "apply", "m", "a.csv"],

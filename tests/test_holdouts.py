@@ -142,3 +142,15 @@ def test_bad_times(change, cv, message):
 def test_a_negative_delay_is_refused():
     with pytest.raises(cf.CatfoldError, match="'day'"):
         cf.Past("day", -1)
+
+
+def test_one_level_costs_another_no_precision():
+    X = pd.DataFrame({"x": list("aabb"), "day": [8, 9, 3, 4]})
+    assert plain(cv=cf.Past("day")).fit_transform(X, [1e18, 1, 3, 5]).x[3] == 3
+
+
+def test_a_delay_past_the_end_of_time():
+    X = pd.DataFrame(
+        {"x": list("aaa"), "day": pd.to_datetime(["2020-01-01", "2020-01-05", pd.Timestamp.max])}
+    )
+    close(plain(cv=cf.Past("day", timedelta(1))).fit_transform(X, [10, 20, 90]).x, [40, 10, 15])

@@ -32,6 +32,7 @@ def table(seed=0):
         time=pd.Timestamp("2024-03-09") + pd.to_timedelta(data.day, unit="h"),
         known=pd.Timestamp("2024-03-09") + pd.to_timedelta(data.day + data.school % 3, unit="h"),
         flag=data.late > 0,
+        seen=pd.to_datetime(data.school.where(data.school > 2), unit="D"),
     )
     return pa.Table.from_pandas(
         data.replace("c1", "new") if seed else data
@@ -72,7 +73,7 @@ def same(result, expected):
             "amount",
             None,
         ),
-        (cf.WoEEncoder([CITY, "time"], cv=BY_ID, smooth=0), "flag", None),
+        (cf.WoEEncoder([CITY, "time", "seen"], cv=BY_ID, smooth=0), "flag", None),
         (cf.FrequencyEncoder(COLUMNS), None, "weight"),
         (cf.OrdinalEncoder([CITY, "flag"]), None, None),
         (cf.OneHotEncoder(CITY, max_levels=3), None, None),
@@ -85,7 +86,7 @@ def same(result, expected):
         (
             cf.TableEncoder(
                 CITY,
-                features=["woe", "log_count", "target"],
+                features=["woe", "log_count", "frequency", "target"],
                 smooth=cf.Sigmoid(3, 2),
                 cv=cf.Past("time", timedelta(hours=2)),
             ),
@@ -173,12 +174,31 @@ def test_folds_by_position(lazy):
     same(encoder.fit_transform(lazy(TRAIN), "late"), encoder.fit_transform(TRAIN, "late"))
 
 
+@ordered
+def test_one_encoder_follows_another(lazy):
+    first, second = cf.FrequencyEncoder(SHOP).fit(TRAIN), cf.TargetEncoder(CITY)
+    same(
+        second.fit_transform(first.transform(lazy(TRAIN)), "late"),
+        second.fit_transform(first.transform(TRAIN), "late"),
+    )
+
+
+def test_a_duckdb_collation_does_not_merge_levels():
+    rows = duckdb.connect().sql(
+        "SELECT x COLLATE NOCASE AS x FROM (VALUES ('a'), ('A'), ('a')) t(x)"
+    )
+    assert cf.FrequencyEncoder(normalize=False).fit_transform(rows).fetchall() == [(2,), (1,), (2,)]
+
+
 @pytest.mark.parametrize(
     "query",
     [
         lambda: pl.from_arrow(TRAIN).lazy().unique(),
         lambda: pl.from_arrow(TRAIN).lazy().join(pl.LazyFrame({"school": [1, 2]}), on="school"),
+        lambda: pl.from_arrow(TRAIN).lazy().sort(pl.col("day").rank("random")),
         lambda: duckdb.connect().from_arrow(TRAIN).distinct(),
+        lambda: duckdb.connect().from_arrow(TRAIN).order("random()"),
+        lambda: duckdb.connect().from_arrow(TRAIN).filter("random() < 0.8"),
     ],
 )
 def test_a_query_that_may_reorder_its_rows_needs_an_id(query):

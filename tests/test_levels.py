@@ -1,6 +1,7 @@
 import pickle
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,8 @@ def test_levels_compare_by_value(levels, later, expected):
         (("007", "7"), [7], "'x' was text.*int64 now.*ambiguous"),
         (("007", "8"), [7], "could be '7' or '007'"),
         (("a", "b"), [1], "'x' was text.*int64 now"),
+        ((0.1, 0.2, "float32"), [0.1], "float32 when fitted"),
+        ((0.1, 0.2), np.array([0.1], np.float32), "or the reverse"),
         ((7, 8), ["007"], "'x' was int64.*text now"),
         ((7, 8), ["seven"], "'x' was int64.*text now"),
         ((7, 8), [date(2024, 1, 1)], "'x' was int64"),
@@ -88,6 +91,24 @@ def test_levels_compare_by_value(levels, later, expected):
 def test_values_that_cannot_be_matched(levels, later, message):
     with pytest.raises(cf.CatfoldError, match=message):
         fitted(*levels).transform(frame(later))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.period_range("2020-01", periods=2, freq="M"),
+        pd.interval_range(0, 2),
+        pd.cut([1, 9], 2),
+        [UUID(int=1), UUID(int=2)],
+        pd.to_timedelta([1, 2], unit="h"),
+    ],
+    ids=type,
+)
+def test_other_objects_are_levels_in_tables_and_records(values):
+    X = frame(values).loc[[0, 0, 0, 1, 1, 1]]
+    encoder = plain(columns="x").fit(X, B_Y)
+    close(encoder.transform(X.astype(object))["x"], [A] * 3 + [SECOND] * 3)
+    close(encoder.transform_one({"x": X.x.iloc[0]})["x"], A)
 
 
 def test_unseen_error_counts_and_quotes():

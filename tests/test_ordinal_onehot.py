@@ -112,3 +112,36 @@ def test_a_dense_output_that_cannot_fit_is_refused():
     encoder = cf.OneHotEncoder().fit(np.arange(90_000)[:, None])
     with pytest.raises(cf.CatfoldError, match=r"'x0'.*GB.*sparse=True"):
         encoder.transform(np.zeros((10_000_000, 1), int))
+
+
+@pytest.mark.parametrize("order", [{"x": {"b": 1, "a": 0}}, [["b", "a"]], ["a", "A", "b"]])
+def test_orders_that_could_be_misread(order):
+    with pytest.raises(cf.CatfoldError, match=r"order.*'x'"):
+        cf.OrdinalEncoder(order=order, ignore_case=True).fit(pd.DataFrame({"x": ["a", "b"]}))
+
+
+def ordered(rows, levels):
+    return pd.DataFrame({"x": pd.Categorical(list(rows), list(levels), ordered=True)})
+
+
+def test_a_declared_order_may_widen_but_not_change():
+    encoder = cf.OrdinalEncoder().fit(ordered("lh", "lh")).partial_fit(ordered("m", "lmh"))
+    close(vector(encoder.transform(ordered("lmh", "hlm"))), [0, 1, 2])
+    with pytest.raises(cf.CatfoldError, match="disagree"):
+        encoder.partial_fit(ordered("l", "hl"))
+
+
+def test_an_unused_level_has_a_code_but_no_indicator():
+    train, new = ordered("ab", "abc"), ordered("c", "c")
+    close(vector(cf.OrdinalEncoder(unseen="error").fit(train).transform(new)), [2])
+    with pytest.raises(cf.CatfoldError, match="unseen"):
+        cf.OneHotEncoder(unseen="error").fit(train).transform(new)
+
+
+def test_boosters_accept_class_names():
+    X = cf.TableEncoder().fit_transform(pd.Series(list("abcabc")), ["<25", ">25", "(1, 2]"] * 2)
+    for model in (
+        lightgbm.LGBMRegressor(n_estimators=1, verbose=-1),
+        xgboost.XGBRegressor(n_estimators=1),
+    ):
+        assert len(model.fit(X, np.arange(6)).predict(X)) == 6

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -196,6 +197,31 @@ def test_the_header_is_found_without_names(catfold, name):
         ("a.csv", 'x,z\na, "b"\n', "", "line 2 of 'a.csv' has a space between", None),
         ("a.csv", "x,z,x \na,b,c\n", "", "more than one column named 'x'", None),
         ("a.csv", "", "", "is empty", None),
+        ("a.csv", "x,status\na,ok\nb,late\nc,ok\n", "-t late", "no column 'late'", None),
+        (
+            "a.tsv",
+            'x\tz\na\t"b\n' + "c\td\n" * 200 + 'e\t"f" g\nh\ti\n',
+            "",
+            "line 2 of 'a.tsv' has a quote",
+            None,
+        ),
+        ("a.csv", "x;Preis, EUR\na;1,5\nb;2,5\n", "", "could be any of", "--separator ;"),
+        ("a.csv", "x;y\na;1.234\nb;900\n", "-t y", "decimal", "--decimal ,"),
+        (
+            "a.csv",
+            "x,t,y\na,24-01-31,1\na,23-12-30,0\n",
+            "-t y --time t",
+            "year could come first",
+            "--day-first",
+        ),
+        (
+            "a.xlsx",
+            workbook(one=[["x", "y"], ["a", 1], ["b", 2], ["a", "#DIV/0!"]]),
+            "-t y",
+            "has '#ERROR'",
+            None,
+        ),
+        ("a.jsonl", '{"x": "\\ud83d"}', "", "line 1", None),
         ("a.csv", "x,z\n", "", "0 rows", None),
         ("a.csv", text(), "-t laet", "Did you mean 'late'", None),
         ("a.csv", text().replace("2.5", "tbc"), "-t price", "has 'tbc'", None),
@@ -247,6 +273,51 @@ def test_a_message_names_the_cause_and_the_option(catfold, name, content, flags,
         assert "\ufffd" not in Path("out.csv").read_text()
 
 
+@pytest.mark.parametrize(
+    ("content", "header"),
+    [
+        ("Sales report, March\ncity,n,m\na,1,2\n", "city_frequency,n,m"),
+        ("Exported by,Ann,\ncity,n,m\na,1,2\n", "city_frequency,n,m"),
+        ("city,\na,1\n", "city_frequency,column_2"),
+        (",city\n0,a\n", "column_1,city_frequency"),
+        ("Title,,\ncity,2023,2024\na,1,2\n", "city_frequency,2023,2024"),
+    ],
+)
+def test_titles_and_headers_with_gaps(catfold, content, header):
+    assert catfold(f"encode {put('a.csv', content)} -o -").stdout.splitlines()[:-1] == [header]
+
+
+@pytest.mark.parametrize(
+    "times", [("12.2023", "01.2024"), ("31122023", "01012024"), ("5 Sept 2023", "05JAN2024")]
+)
+def test_times_that_would_not_sort_as_they_are_written(catfold, times):
+    put("a.csv", "x,t,y\na,{},10\na,{},30\n".format(*times))
+    catfold("encode a.csv -t y --time t --features target -o out.csv")
+    close(pd.read_csv("out.csv").x_target, [20, 10])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", 'x,tags,y\na,"1,2",1.250\n'),
+        ("a.jsonl", '{"x": "a", "tags": "1,2", "y": 1.25}'),
+        ("a.xlsx", workbook(one=[["x", "tags", "y"], ["a", "1,2", 1.125], ["a", "1,2", 1.375]])),
+    ],
+    ids=lambda value: value if len(value) < 9 else "",
+)
+def test_a_comma_elsewhere_leaves_a_decimal_point_alone(catfold, name, content):
+    catfold(f"encode {put(name, content)} -t y --cv none -o out.csv")
+    close(pd.read_csv("out.csv").x_target[0], 1.25)
+
+
+def test_categories_from_polars(catfold):
+    pl.DataFrame({"x": list("aabb"), "y": ["Yes", "yes", "no", "NO"]}).cast(
+        pl.Categorical
+    ).write_ipc("a.arrow")
+    catfold("encode a.arrow -t y --cv none --smooth 0 --keep -o out.parquet")
+    close(pq.read_table("out.parquet")["x_target"], [1, 1, 0, 0])
+
+
 def test_standard_input_and_output(catfold):
     catfold(f"encode {put('a.csv', text())} -t late -o out.csv --save m")
     catfold("apply m a.csv -o expected.csv")
@@ -288,6 +359,8 @@ def test_a_late_cell_decides_the_whole_column(catfold, monkeypatch):
 def test_partition_folders_become_columns(catfold):
     pq.write_to_dataset(pa.table({"x": list("aab"), "year": [2023, 2024, 2024]}), "parts", ["year"])
     Path("parts/_SUCCESS").touch()
+    next(Path("parts/year=2023").iterdir()).rename("parts/year=2023/000001_0")
+    assert catfold("encode parts -o -").stdout == catfold("encode parts/*/* -o -").stdout
     catfold("encode parts -o out.parquet --no-normalize")
     assert pq.read_table("out.parquet").to_pydict() == {
         "x_frequency": [2, 2, 1],

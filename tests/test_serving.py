@@ -225,7 +225,8 @@ def test_onnx_markers_and_spaces():
 @pytest.mark.parametrize(
     "step",
     [
-        cf.TableEncoder(["city", "shop", "school"], crosses=[("city", "shop")]),
+        cf.TableEncoder(["city", "shop", "school"], crosses=[("city", "shop")], trim=True),
+        ColumnTransformer([("a", cf.FrequencyEncoder("all"), ["city", "school"])]),
         ColumnTransformer(
             [
                 ("a", cf.TargetEncoder("all"), ["city", "shop"]),
@@ -247,6 +248,11 @@ def test_skl2onnx_exports_a_pipeline(step):
     model = skl2onnx.convert_sklearn(
         pipeline, initial_types=[(name, kind([None, 1])) for name, kind in types.items()]
     )
+    if isinstance(step, cf.TableEncoder):
+        with pytest.raises(cf.CatfoldError, match="initial_types"):
+            skl2onnx.convert_sklearn(
+                pipeline, initial_types=[(name, types[name]([None, 1])) for name in list(types)[:3]]
+            )
     new = trips(seed=1)[list(types)].replace("c1", "new")
     close(run_onnx(model, pa.table(new)).ravel(), pipeline.predict(new), 1e-4)
 

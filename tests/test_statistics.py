@@ -132,7 +132,15 @@ def test_what_quantiles_cannot_do(parameters, target, weight, message):
         cf.TargetEncoder(statistic="median", **parameters).fit(DATA, target, sample_weight=weight)
 
 
-@holdouts
+def test_under_past_a_level_is_rare_until_it_has_enough_earlier_rows():
+    def slow(row, seen):
+        own = seen[seen.city == row.city].amount
+        return (own if len(own) >= 4 else seen.amount).mean()
+
+    check(cf.TargetEncoder("city", smooth=0, min_count=4), "amount", "past", slow)
+
+
+@pytest.mark.parametrize("holdout", ["none", "folds"])
 @pytest.mark.parametrize("parents", [None, {"city": "state"}])
 def test_pooling_equals_renaming_the_rare_levels(holdout, parents):
     size = DATA.groupby(["state", "city"] if parents else "city").id.transform("size")
@@ -149,3 +157,12 @@ def test_pooling_equals_renaming_the_rare_levels(holdout, parents):
         encoder.set_params(min_count=6).fit_transform(DATA, "amount").filter(like="city"), expected
     )
     assert encoder.table("city")["count"].min() < 6
+
+
+def test_information_value_ignores_the_scale_of_weights():
+    X, y = pd.DataFrame({"x": ["a"] * 500 + ["b"] * 500}), [1] * 100 + [0] * 900
+    values = [
+        cf.WoEEncoder().fit(X, y, np.full(1000, scale)).information_value_["x"]
+        for scale in (1, 1e-3, 7)
+    ]
+    close(values, [values[0]] * 3)

@@ -86,8 +86,9 @@ def test_the_search_honours_time_and_groups():
 
 def test_under_past_later_rows_change_no_feature():
     X, effect, noise = table(500)
-    X, y = X.assign(day=X.index // 10), effect("a") + noise
-    encoder = cf.TableEncoder(cv=cf.Past("day"), crosses=[("a", "b")], smooth=2)
+    X, y = X.assign(day=X.index // 10), effect("a") + noise > 0
+    encoder = cf.TableEncoder(cv=cf.Past("day"), crosses=[("a", "b")], smooth=2, min_count=7)
+    encoder.set_params(features=["target", "woe", "log_count", "frequency"])
     close(encoder.fit_transform(X, y)[10:300], encoder.fit_transform(X[:300], y[:300])[10:])
     with pytest.raises(cf.CatfoldError, match=r"'joint'.*Use folds"):
         encoder.set_params(features=["joint"]).fit(X, y)
@@ -110,7 +111,7 @@ def test_joint_allows_for_numeric_columns_but_does_not_read_them_later():
     y = 3 * size + np.random.default_rng(1).normal(size=len(X))
     alone, beside, copied = (
         cf.TableEncoder().fit(frame, y).transform(X[1:]).joint
-        for frame in (X, X.assign(size=size), X.assign(y=y))
+        for frame in (X, X.assign(size=size), X.assign(y=np.exp(y)))
     )
     assert beside.std() < 0.1 * alone.std()
     close(copied, alone)

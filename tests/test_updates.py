@@ -63,7 +63,8 @@ def test_levels_of_another_type_join_by_value():
         (cf.TargetEncoder("city", smooth=3), "late", "differ in smooth: 'auto' and 3"),
         (cf.TargetEncoder("shop"), "late", "only one.*'city', 'shop'"),
         (cf.WoEEncoder("city"), "late", "differ in encoder"),
-        (cf.TargetEncoder("city"), "kind", "target was numbers"),
+        (cf.TargetEncoder("city"), DATA.kind, "target was numbers"),
+        (cf.TargetEncoder("city"), "amount", "different targets: 'late', 'amount'"),
     ],
 )
 def test_encoders_that_do_not_match(other, target, message):

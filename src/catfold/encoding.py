@@ -15,7 +15,7 @@ from catfold.core.settings import Settings
 from catfold.core.table import level_table
 from catfold.engines import memory
 from catfold.engines.frames import is_lazy, library_of, table_for
-from catfold.errors import needs_extra
+from catfold.errors import CatfoldError, needs_extra
 from catfold.export import saved
 from catfold.export.tables import write_tables
 
@@ -116,6 +116,11 @@ class Encoding:
 
     def merge(self, other: "Encoding") -> "Encoding":
         """A new encoding, of the rows of both."""
+        if not isinstance(other, Encoding):
+            raise CatfoldError(
+                f"an Encoding cannot merge with {type(other).__name__}. "
+                "Give an encoder's `encoding_`."
+            )
         return replace(self, model=updating.merge(self.model, other.model))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from catfold.cli.reading.labels import LabelReader, typed_label
 from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, matches, trimmed_cells, without
 from catfold.cli.reading.source import ReadOptions
 from catfold.cli.reading.table import Table
-from catfold.cli.reading.times import read_times
+from catfold.cli.reading.times import read_times, spells_dates
 from catfold.core.arrays import Column, to_arrow, to_numpy
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.past import Past
@@ -39,7 +40,11 @@ def passed_through(
             continue
         if typed:
             columns[name] = numbers.read(name, column)
-        elif numbers.decimal_mark(name) == "," and numbers.profiles[name].marked:
+        elif (
+            numbers.separator != ","
+            and numbers.decimal_mark(name) == ","
+            and numbers.profiles[name].marked
+        ):
             texts, codes = numbers.standard_text(name, column)
             columns[name] = texts.take(to_arrow(codes))
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))
@@ -74,6 +79,11 @@ class NewRows:
         return columns
 
 
+def _holds_text(kind: pa.DataType) -> bool:
+    """An ordered categorical is not read as text, since it declares its classes."""
+    return is_text(kind.value_type if pa.types.is_dictionary(kind) and not kind.ordered else kind)
+
+
 def _is_trimmed(levels: Levels) -> bool:
     return not levels.spelling.trim and bool(
         Spelling(trim=True).tidy(levels.values).equals(levels.values)
@@ -98,7 +108,7 @@ class TrainingRows:
             if name is not None
         ]
         require_columns(special, table.names)
-        texts = [name for name in special if is_text(table.schema.field(name).type)]
+        texts = [name for name in special if _holds_text(table.schema.field(name).type)]
         self.numbers = NumberReader(
             table,
             dict.fromkeys(
@@ -243,7 +253,11 @@ class TrainingRows:
     def _times(self, batch: pa.Table) -> Mapping[str, Column]:
         times = {}
         for name in self.settings.holdout_columns:
-            if name in self.numbers.profiles and self.numbers.profiles[name].odd:
+            profile = self.numbers.profiles.get(name)
+            if profile and (
+                profile.odd
+                or spells_dates(batch[name], isinstance(self.settings.holdout.delay, timedelta))
+            ):
                 times[name] = read_times(name, batch[name], self.table.options.day_first)
             else:
                 if name in self.numbers.profiles:

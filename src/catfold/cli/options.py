@@ -242,7 +242,7 @@ def _holdout(
 
 
 def _span(text: str) -> Any:
-    found = re.fullmatch(r"([0-9]+\.?[0-9]*)\s*([a-z]*)", text.strip().lower())
+    found = re.fullmatch(r"([0-9]{1,8}(?:\.[0-9]*)?|[0-9]+$)\s*([a-z]*)", text.strip().lower())
     if found and not found[2]:
         return parse(found[1], "number")
     for unit in ("seconds", "minutes", "hours", "days", "weeks"):

@@ -30,7 +30,7 @@ Examples:
 @options.reading
 def report(path: str, output: str, target: str | None, weight: str | None, **flags: Any) -> None:
     """Write one HTML page: ranking, warnings, a chart for each column and the best crosses."""
-    check_outputs([output], [path])
+    check_outputs([None, output], [path])
     read_options = options.take_read_options(flags)
     with threads.limit(flags["n_jobs"] or None):
         data = TrainingRows.open(

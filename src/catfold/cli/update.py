@@ -34,7 +34,7 @@ def update(
     The target and the weight are the columns of the first fit, unless they are named.
     """
     model, save = saved.load(encoder), save or encoder
-    check_outputs([save], [path])
+    check_outputs([None, save], [path])
     updating.require_updatable(model.settings)
     target = target or model.plan.target if model.settings.needs_target else None
     weight = weight or model.plan.weight
@@ -49,5 +49,10 @@ def update(
     saved.save(updated, save)
     before, after = model.ledger.vocabulary.size, updated.ledger.vocabulary.size
     gained = listing(f"{s.name} {after(s.key) - before(s.key):,}" for s in model.plan.subjects)
+    old_names = set(model.names(model.plan.sources))
+    added_names = [name for name in updated.names(model.plan.sources) if name not in old_names]
     rows = added.counts[model.plan.keys[0]].rows.sum()
-    print_summary(f"Added {rows:,.0f} rows to {save}", {"New levels": gained})
+    print_summary(
+        f"Added {rows:,.0f} rows to {save}",
+        {"New levels": gained, "New outputs": listing(added_names)},
+    )

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from catfold.core import threads
-from catfold.core.arrays import Column, chunks, texts_to_arrow, to_arrow
+from catfold.core.arrays import Column, chunks, holds_any, text_bytes, texts_to_arrow, to_arrow
 from catfold.core.levels.distinct import distinct
 from catfold.core.levels.values import Spelling, is_text
 from catfold.errors import CatfoldError
@@ -33,11 +32,16 @@ def output_kind(path: str) -> str:
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
-    """Refuse, before any work, an output that would replace an input or cannot be written."""
+    """Refuse, before any work, an output that would replace an input or cannot be written.
+
+    The first is a table's, and may be "-".
+    """
     from catfold.cli.reading.columnar import parquet_files
 
     taken = [name for path in inputs for name in parquet_files(path)]
-    for path in outputs:
+    for at, path in enumerate(outputs):
+        if path == "-" and at:
+            raise CatfoldError("only a table can go to standard output. Give the name of a file.")
         if path is None or path == "-":
             continue
         real = os.path.realpath(path)
@@ -49,11 +53,19 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
                     f"writing {path!r} would overwrite {other!r}, which this command uses. "
                     "Choose another name."
                 )
+        if "-" in inputs and _is_standard_input(path):
+            raise CatfoldError(
+                f"writing {path!r} would overwrite standard input. Choose another name."
+            )
         if os.path.isdir(real):
             raise CatfoldError(f"{path!r} is a folder. Give the name of a file.")
         if not os.path.isdir(os.path.dirname(real)):
             raise CatfoldError(f"the folder of {path!r} does not exist. Create it first.")
         taken.append(path)
+
+
+def _is_standard_input(path: str) -> bool:
+    return os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(0))
 
 
 @contextmanager
@@ -106,7 +118,7 @@ def _text_writer(file: Any, schema: pa.Schema, separator: str) -> Callable[[pa.T
 
     def put(parts: list[pa.Array]) -> None:
         for part in parts:
-            file.write(_content(part))
+            file.write(text_bytes(part))
 
     def write(batch: pa.Table) -> None:
         step = max(3_000_000 // len(schema), 10_000)
@@ -126,13 +138,18 @@ def _cells(column: Column, name: str, separator: str) -> Column:
         # Encoded values repeat, and printing a float is slow.
         values, codes = distinct(column, name, Spelling())
         return values.cast(pa.large_string()).take(to_arrow(codes))
+    if pa.types.is_duration(column.type):  # which Arrow would print as a bare count of ticks
+        values, codes = distinct(column, name, Spelling())
+        return pa.array(
+            [span if span is None else str(span) for span in values.to_pylist()], pa.large_string()
+        ).take(to_arrow(codes))
     try:
         texts = column.cast(pa.large_string())
     except pa.ArrowException:
         raise CatfoldError(
             f"column {name!r} holds {column.type}, which CSV cannot. Write a .parquet file."
         ) from None
-    if not (is_text(column.type) or pa.types.is_dictionary(column.type)) or not _has_any(
+    if not (is_text(column.type) or pa.types.is_dictionary(column.type)) or not holds_any(
         texts, f'"\r\n{separator}'
     ):
         return texts
@@ -141,16 +158,3 @@ def _cells(column: Column, name: str, separator: str) -> Column:
         quote, pc.replace_substring(texts, '"', '""'), quote, nothing
     )
     return pc.if_else(pc.match_substring_regex(texts, f'["\r\n{separator}]'), quoted, texts)
-
-
-def _has_any(texts: Column, marks: str) -> bool:
-    contents = (bytes(_content(part)) for part in chunks(texts))
-    return any(mark in content for content in contents for mark in marks.encode())
-
-
-def _content(texts: pa.Array) -> Any:
-    """The bytes of all the cells, end to end."""
-    if not len(texts) or texts.buffers()[2] is None:
-        return b""
-    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
-    return memoryview(texts.buffers()[2])[offsets[0] : offsets[-1]]

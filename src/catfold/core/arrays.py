@@ -66,6 +66,24 @@ def texts_to_arrow(texts: list[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
+def text_bytes(texts: pa.Array) -> Any:
+    """The cells of a string or large_string array, end to end and uncopied."""
+    if not len(texts) or texts.buffers()[2] is None:
+        return b""
+    offsets = np.frombuffer(
+        texts.buffers()[1],
+        np.int32 if texts.type == pa.string() else np.int64,
+        texts.offset + len(texts) + 1,
+    )
+    return memoryview(texts.buffers()[2])[offsets[texts.offset] : offsets[-1]]
+
+
+def holds_any(texts: Column, marks: str) -> bool:
+    """Whether any cell has one of these ASCII characters."""
+    contents = (bytes(text_bytes(part)) for part in chunks(texts))
+    return any(mark in content for content in contents for mark in marks.encode())
+
+
 def gather(table: Numbers, codes: Codes, out: Numbers | None = None) -> Numbers:
     """`table[codes]`, in which UNSEEN reads the last entry. Wrapping skips a bounds pass."""
     result: Numbers = table.take(codes, mode="wrap", out=out)

@@ -2,23 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Column, Floats, Key, Numbers, chunks, gather
+from catfold.core.arrays import Codes, Floats, Key, Numbers, gather, sum_by
 from catfold.core.features.build import build_outputs
-from catfold.core.features.pooling import Pool
 from catfold.core.features.smoothed import Smoothed
-from catfold.core.holdout.past import Past
-from catfold.core.holdout.sight import Sight
+from catfold.core.features.visible import VisibleInMemory, visible_values
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_room, require_tally_room, require_width
 from catfold.core.model import Fingerprint, Model
 from catfold.core.noise import Noise, target_deviation
+from catfold.core.orders import with_orders
 from catfold.core.output import Output
 from catfold.core.plan import Plan, Subject
 from catfold.core.rows import Rows, Split, require_lessons, require_two_folds
@@ -77,12 +74,17 @@ def fit(
             LeakageWarning,
         )
 
-    job = _Job(settings, ledger, rows, labels, codes, split, training, plan.grouped)
+    terms = Terms.of(labels, split.folds, split.count) if labels else None
+    if terms and split.folds is not None:
+        require_two_folds(labelled_by_fold(split.folds, terms.weight), rows.size)
+    job = _Job(settings, ledger, rows, terms, codes, split, training, plan.grouped)
     if labels and settings.quantile is not None:
         job = replace(
             job, sorted_labels=SortedLabels.of(labels, settings.quantile, split.folds, split.count)
         )
-    job.prepare()
+    if terms and split.sight:
+        spread = settings.spread or bool(settings.noise)
+        job = replace(job, overall_seen=terms.add_up(split.sight.adder(None), spread))
     # The largest go first, so that the threads finish together.
     by_size = sorted(plan.subjects, key=lambda subject: -vocabulary.size(subject.key))
     done = dict(zip(by_size, threads.spread(job.run, by_size, rows.size), strict=True))
@@ -125,6 +127,12 @@ def checked_labels(settings: Settings, rows: Rows) -> Labels | None:
     return labels
 
 
+def labelled_by_fold(folds: Codes, weight: Floats | None) -> Floats:
+    """Enough of the weight in each fold to tell whether two have any. The first rows usually do."""
+    head = sum_by(folds[:100], None if weight is None else weight[:100], 2)
+    return head if np.count_nonzero(head) > 1 else sum_by(folds, weight, 2)
+
+
 def within_groups(codes: Codes, groups: Codes) -> bool:
     """Whether every level lies in a single group. The first rows usually settle it."""
     group_of = np.empty(codes.max() + 1, groups.dtype)
@@ -133,30 +141,6 @@ def within_groups(codes: Codes, groups: Codes) -> bool:
         if not np.array_equal(gather(group_of, codes[rows]), groups[rows]):
             return False
     return True
-
-
-def with_orders(
-    settings: Settings, plan: Plan, ledger: Ledger, columns: Mapping[str, Column]
-) -> Ledger:
-    """Record the order of levels that `order` gives or that an ordered categorical declares."""
-    if {"ordinal", "onehot"}.isdisjoint(settings.feature_names) or settings.order in (
-        "sorted",
-        "frequency",
-    ):
-        return ledger
-    names = [subject.name for subject in plan.subjects if len(subject.key) == 1]
-    if isinstance(settings.order, Mapping):
-        given = {plan.subject(column).name: order for column, order in settings.order.items()}
-    else:
-        given = {} if settings.order == "auto" else dict.fromkeys(names, settings.order)
-    for name in names:
-        if name in given:
-            if len(set(given[name])) < len(given[name]):
-                raise CatfoldError(f"`order` repeats a level of column {name!r}. List each once.")
-            ledger = ledger.declare(name, pa.array(given[name]))
-        elif name in columns and getattr(columns[name].type, "ordered", False):
-            ledger = ledger.declare(name, chunks(columns[name])[0].dictionary)
-    return ledger
 
 
 @dataclass(frozen=True)
@@ -176,27 +160,13 @@ class _Job:
     settings: Settings
     ledger: Ledger
     rows: Rows
-    labels: Labels | None
+    terms: Terms | None
     codes: Mapping[Key, Codes]
     split: Split
     training: bool
     grouped: bool
     sorted_labels: SortedLabels | None = None
-
-    @cached_property
-    def terms(self) -> Terms | None:
-        return self.labels and Terms.of(self.labels, self.split.folds, self.split.count)  # type: ignore[return-value]
-
-    @cached_property
-    def overall_seen(self) -> Tally:
-        assert self.terms and self.split.sight
-        spread = self.settings.spread or bool(self.settings.noise)
-        return self.terms.add_up(self.split.sight.adder(None, 1), spread)
-
-    def prepare(self) -> None:
-        """Work out what the subjects share before the threads need it."""
-        if self.terms and self.split.sight:
-            _ = self.overall_seen
+    overall_seen: Tally | None = None  # what each row sees of all levels, if it has a sight
 
     def run(self, subject: Subject) -> _Part:
         settings, counts, tallies, cells = self.settings, {}, {}, None
@@ -207,67 +177,35 @@ class _Job:
             )
             if tally:
                 tallies[key] = tally
-                require_two_folds(tally.weight.sum(axis=1), self.rows.size)
         ledger = replace(self.ledger, counts=counts, tallies=tallies)
-        quantiles = self.sorted_labels and (self.sorted_labels, self.codes)
-        outputs, smoothed = build_outputs(settings, ledger, subject, self.grouped, quantiles)  # type: ignore[arg-type]
-        values = (
-            self._training_values(subject, ledger, outputs, smoothed, cells)
-            if self.training
-            else {}
-        )
+        quantiles = (self.sorted_labels, self.codes) if self.sorted_labels else None
+        outputs, smoothed = build_outputs(settings, ledger, subject, self.grouped, quantiles)
+        values, noise = self._row_by_row(outputs, smoothed), Noise(settings.seed)
+        for output in outputs if self.training else []:
+            if output.name not in values:
+                values[output.name] = training_values(
+                    output, self.codes, self.split.folds, noise, cells
+                )
         totals = {key: tally.total() for key, tally in tallies.items()}
         return _Part(counts, totals, [output.for_new_rows() for output in outputs], values)
 
-    def _training_values(
-        self,
-        subject: Subject,
-        ledger: Ledger,
-        outputs: list[Output],
-        smoothed: list[Smoothed],
-        cells: Codes | None,
-    ) -> dict[str, Numbers]:
-        noise, folds, values = Noise(self.settings.seed), self.split.folds, {}
-        for feature in smoothed if self.split.sight else []:
-            own = [output for output in outputs if output.feature == feature.feature]
-            for row, (output, column) in enumerate(
-                zip(own, self._row_by_row(feature), strict=True)
-            ):
-                if output.noise is not None:
-                    deviation = self.settings.noise * target_deviation(self.overall_seen)[row, 0]
-                    column = noise.add(output.name, column, deviation)
-                values[output.name] = column.astype(output.dtype, copy=False)
-        for output in outputs:
-            if output.feature == "log_count" and isinstance(self.settings.holdout, Past):
-                values[output.name] = self._earlier_count(subject, ledger).astype(
-                    output.dtype, copy=False
-                )
-            elif output.name not in values:
-                values[output.name] = training_values(output, self.codes, folds, noise, cells)
-        return values
-
-    def _earlier_count(self, subject: Subject, ledger: Ledger) -> Numbers:
-        """Whether a level comes back later can depend on this row's outcome, so it is not
-        counted.
-        """
-        assert self.split.sight
-        pool = Pool.of(ledger, subject.key, self.settings.min_count, nested=len(subject.chain) > 1)
-        add = self.split.sight.adder(pool.slot_of(self.codes[subject.key]), pool.size)
-        counts: Numbers = np.log1p(
-            add(None if self.rows.weight is None else np.sign(self.rows.weight))[0]
+    def _row_by_row(self, outputs: list[Output], smoothed: list[Smoothed]) -> dict[str, Numbers]:
+        if not (self.split.sight and self.terms and self.overall_seen):
+            return {}
+        settings, values = self.settings, {}
+        visible = VisibleInMemory(
+            self.split.sight,
+            self.terms,
+            self.rows.weight,
+            self.codes,
+            settings.spread,
+            self.overall_seen,
         )
-        return counts
-
-    def _row_by_row(self, feature: Smoothed) -> Numbers:
-        assert self.terms and self.split.sight
-        sight: Sight = self.split.sight
-        adders = (
-            sight.adder(link.pool.slot_of(self.codes[link.key]), link.pool.size)
-            for link in feature.links
-        )
-        visible = [self.terms.add_up(adder, self.settings.spread) for adder in adders]
-        rules = [link.rule for link in feature.links]
-        values: Numbers = feature.row_by_row(self.overall_seen, visible, rules, feature.start)[:, 0]
+        for output, row, (column,) in visible_values(settings, outputs, smoothed, visible):
+            if output.noise is not None:
+                deviation = settings.noise * target_deviation(self.overall_seen)[row, 0]
+                column = Noise(settings.seed).add(output.name, column, deviation)
+            values[output.name] = column.astype(output.dtype, copy=False)
         return values
 
 

@@ -13,6 +13,7 @@ from catfold.core.rows import require_lessons, require_two_folds
 from catfold.core.settings import Settings
 from catfold.core.stats.tally import Counts, Tally
 from catfold.core.target import Target
+from catfold.errors import CatfoldError
 
 Sums = TypeVar("Sums", Counts, Tally)
 
@@ -32,18 +33,22 @@ class Ledger:
         if self.target and other.target:
             target = self.target.union(other.target, settings.target_kind, settings.positive)
         ours, theirs = self._tallies_under(target), other._tallies_under(target)
-        orders = {name: codes[name,][order] for name, order in other.orders.items()}
+        orders = dict(self.orders)
+        for name, order in other.orders.items():
+            orders[name] = _wider(name, orders.get(name, order[:0]), codes[name,][order])
         return Ledger(
             vocabulary,
             _add(self.counts, other.counts, codes, vocabulary),
             _add(ours, theirs, codes, vocabulary),
             target,
-            {**orders, **self.orders},
+            orders,
         )
 
     def declare(self, name: str, levels: pa.Array) -> "Ledger":
         """Record an order for a column's levels. Those that no row had join with a count of 0."""
         extended, order = self.vocabulary.levels[name,].extend(levels)
+        if len(np.unique(order)) < len(order):
+            raise CatfoldError(f"the order of column {name!r} repeats a level. List each once.")
         vocabulary = replace(self.vocabulary, levels={**self.vocabulary.levels, (name,): extended})
         counts, tallies = (_add(sums, {}, {}, vocabulary) for sums in (self.counts, self.tallies))  # type: ignore[type-var]
         return Ledger(vocabulary, counts, tallies, self.target, {**self.orders, name: order})  # type: ignore[arg-type]
@@ -74,6 +79,15 @@ class Ledger:
         if self.target is None or target is None:
             return {}
         return {key: tally.retarget(self.target, target) for key, tally in self.tallies.items()}
+
+
+def _wider(name: str, first: Codes, second: Codes) -> Codes:
+    short, long = sorted((first, second), key=len)
+    if not np.array_equal(long[np.isin(long, short)], short):
+        raise CatfoldError(
+            f"column {name!r} has two declared orders that disagree. Give one with `order`."
+        )
+    return long
 
 
 def _add(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from catfold.core import threads
-from catfold.core.arrays import UNSEEN, Codes, Column, Key, Numbers
+from catfold.core.arrays import Codes, Column, Key, Mask, Numbers
 from catfold.core.ledger import Ledger
 from catfold.core.limits import require_room, require_width
 from catfold.core.output import Output
@@ -89,13 +89,27 @@ class Model:
         """Each row's code under each key. This is where `unseen="error"` strikes."""
         codes = self.ledger.vocabulary.find(self.plan.keys, columns, rows)
         for subject in self.strict_subjects:
-            if len(unseen := np.flatnonzero(codes[subject.key] == UNSEEN)):
+            if len(unseen := np.flatnonzero(self.unknown[subject.key][codes[subject.key]])):
                 cells = [
                     [columns[name][row].as_py() for name in subject.key]
                     for row in unseen[:200].tolist()
                 ]
                 raise unseen_error(subject, len(unseen), cells)
         return codes
+
+    @cached_property
+    def unknown(self) -> dict[Key, Mask]:
+        """For each code of a strict subject, then UNSEEN: whether training gave it no value."""
+        masks = {
+            s.key: np.append(self.ledger.counts[s.key].rows == 0, True)
+            for s in self.strict_subjects
+        }
+        for name, order in (
+            self.ledger.orders.items() if "ordinal" in self.settings.feature_names else []
+        ):
+            if (name,) in masks:
+                masks[name,][order] = False
+        return masks
 
     @property
     def strict_subjects(self) -> Sequence[Subject]:

@@ -33,7 +33,10 @@ class RecordEncoder:
             for key in keys
             if len(key) > 1
         ]
-        self.strict = [(self.place[subject.key], subject) for subject in model.strict_subjects]
+        self.strict = [
+            (self.place[subject.key], model.unknown[subject.key].data, subject)
+            for subject in model.strict_subjects
+        ]
         self.steps = {output.name: self._steps_for(output) for output in model.outputs}
         self.layouts: dict[tuple[Any, ...], list[Step]] = {}
 
@@ -61,8 +64,8 @@ class RecordEncoder:
                 codes.append(levels.code_of(value))
         for left, right, find in self.crosses:
             codes.append(find(codes[left] << 32 | codes[right], UNSEEN))
-        for place, subject in self.strict:
-            if codes[place] == UNSEEN:
+        for place, unknown, subject in self.strict:
+            if unknown[codes[place]]:
                 raise unseen_error(subject, 1, [[record[name] for name in subject.key]])
         result = {}
         for name, place, table in steps:

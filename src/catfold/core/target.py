@@ -66,6 +66,8 @@ def read_labels(y: Column, weight: Floats | None, target_type: str, positive: An
     """Work out the kind of target and turn it into numbers. Missing labels teach nothing."""
     if y.null_count == len(y):
         return Labels(Target(zero_one=True), np.zeros((1, len(y))), np.zeros(len(y)))
+    if pa.types.is_temporal(y.type) and target_type in ("auto", "continuous"):
+        raise CatfoldError(f"the target holds {y.type}. Turn it into numbers, such as seconds.")
     if is_number(y.type) and target_type in ("auto", "continuous") and positive is None:
         target, values, missing = _read_numbers(y)
     elif target_type == "continuous":

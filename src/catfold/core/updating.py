@@ -12,6 +12,7 @@ from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_width
 from catfold.core.model import Model
+from catfold.core.orders import with_orders
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Plan
 from catfold.core.rows import Rows, Split
@@ -23,9 +24,9 @@ from catfold.errors import CatfoldError, quote, warn
 _FREE_TO_DIFFER = ("columns", "crosses", "cv", "noise", "n_jobs", "random_state")
 
 
-def ledger_of(settings: Settings, keys: list[Key], rows: Rows, split: Split) -> Ledger:
+def ledger_of(settings: Settings, plan: Plan, rows: Rows, split: Split) -> Ledger:
     """The ledger of one batch, which may be empty or have no labels."""
-    codes: dict[Key, Codes] = {}
+    keys, codes = plan.keys, dict[Key, Codes]()
     vocabulary = Vocabulary({}, settings.spelling).learn(keys, rows.columns, codes, rows.size)
     labels = rows.labels(settings)
     if labels and rows.y is not None and rows.y.null_count == rows.size:
@@ -41,7 +42,8 @@ def ledger_of(settings: Settings, keys: list[Key], rows: Rows, split: Split) -> 
     )
     counts = {key: counted for key, (counted, _) in zip(keys, sums, strict=True)}
     tallies = {key: tally for key, (_, tally) in zip(keys, sums, strict=True) if tally}
-    return Ledger(vocabulary, counts, tallies, labels.target if labels else None)
+    ledger = Ledger(vocabulary, counts, tallies, labels.target if labels else None)
+    return with_orders(settings, plan, ledger, rows.columns)
 
 
 def model_of(settings: Settings, plan: Plan, ledger: Ledger, joint: list[Output]) -> Model:
@@ -94,6 +96,11 @@ def merge(ours: Model, theirs: Model) -> Model:
         )
         raise CatfoldError(
             f"only one of the encoders encodes {quote(s.name for s in odd)}. {remedy}."
+        )
+    targets = ours.plan.target, theirs.plan.target
+    if ours.settings.needs_target and None not in targets and targets[0] != targets[1]:
+        raise CatfoldError(
+            f"the encoders were fitted on different targets: {quote(targets)}. Fit both on one."
         )
     return update(ours, theirs.ledger)
 

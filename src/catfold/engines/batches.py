@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from catfold.core import threads
 from catfold.core.arrays import Codes, Key, Numbers, gather, sum_by, to_arrow
-from catfold.core.fitting import training_values, with_orders
+from catfold.core.fitting import training_values
 from catfold.core.holdout.dealer import Dealer
 from catfold.core.holdout.folds import Folds
 from catfold.core.ledger import Ledger
@@ -53,7 +53,7 @@ class Trained:
         def encode(rows: Rows) -> dict[str, Numbers]:
             nonlocal start
             codes, folds = (
-                self.model.codes(rows.columns, rows.size),
+                self.model.ledger.vocabulary.find(self.model.plan.keys, rows.columns, rows.size),
                 _split(self.dealer, rows, start).folds,
             )
             start += rows.size
@@ -115,11 +115,14 @@ def add_up(
     stack: list[Ledger] = []
     start = 0
     for rows in batches:
-        ledger = ledger_of(settings, plan.keys, rows, _split(dealer, rows, start))
-        if first_fit and not start:
-            ledger = with_orders(settings, plan, ledger, rows.columns)
-            if settings.target_kind == "auto" and (labels := rows.labels(settings)):
-                warn_if_class_codes(labels)
+        ledger = ledger_of(settings, plan, rows, _split(dealer, rows, start))
+        if (
+            first_fit
+            and not start
+            and settings.target_kind == "auto"
+            and (labels := rows.labels(settings))
+        ):
+            warn_if_class_codes(labels)
         start += rows.size
         while stack and 4 * ledger.size >= stack[-1].size:
             ledger = stack.pop().merge(ledger, settings)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.core.arrays import Column, Numbers, to_arrow
-from catfold.core.levels.values import is_text, not_a_level, plain, spell
+from catfold.core.levels.values import is_number, is_text, not_a_level, plain, spell
 from catfold.core.plan import Role
 from catfold.errors import CatfoldError
 
@@ -20,13 +20,9 @@ def is_a(value: Any, module: str, name: str) -> bool:
 def role_of(kind: pa.DataType) -> Role:
     if is_text(kind) or pa.types.is_dictionary(kind) or pa.types.is_null(kind):
         return "text"
-    return (
-        "integer"
-        if pa.types.is_integer(kind)
-        else "float"
-        if pa.types.is_floating(kind)
-        else "other"
-    )
+    if pa.types.is_integer(kind):
+        return "integer"
+    return "float" if is_number(kind) else "other"
 
 
 def from_numpy(values: Numbers, name: str) -> Column:
@@ -57,6 +53,8 @@ def _from_objects(values: Numbers, name: str) -> Column:
     kinds = set(map(type, cells)) - {type(None)}
     for kind in kinds & {list, dict, set, tuple, np.ndarray}:
         raise not_a_level(name, kind.__name__)
+    if kinds == {str}:
+        column = None
     # Arrow would read a number among dates as a date, so only like values keep their type.
     if column is not None and (
         len(kinds) == 1 or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
@@ -74,13 +72,13 @@ def from_pandas(series: Any, name: str) -> Column:
     if isinstance(series.dtype, np.dtype):
         return from_numpy(series.to_numpy(), name)
     array = series.array
+    if type(array).__name__ in ("PeriodArray", "IntervalArray"):
+        codes, values = array.factorize()
+        return pa.array(map(str, values), pa.large_string()).take(to_arrow(codes, codes < 0))
     if hasattr(array, "__arrow_array__"):
         return array.__arrow_array__()
     if is_a(array, "pandas", "Categorical"):
-        categories = array.categories
-        if is_a(categories, "pandas", "IntervalIndex"):
-            categories = categories.astype(str)
-        entries = from_pandas(categories, name)
+        entries = from_pandas(array.categories, name)
         entries = entries.combine_chunks() if isinstance(entries, pa.ChunkedArray) else entries
         indices = to_arrow(array.codes, array.codes < 0)
         return pa.DictionaryArray.from_arrays(
@@ -92,6 +90,8 @@ def from_pandas(series: Any, name: str) -> Column:
 def from_polars(series: Any, name: str) -> Column:
     if series.dtype.is_object():
         return from_numpy(series.to_numpy(), name)
+    if str(series.dtype).endswith("Int128"):  # which Arrow lacks
+        series = series.cast(str)
     return pa.chunked_array(series)
 
 
@@ -111,6 +111,8 @@ def from_vector(values: Any, name: str) -> Column:
         return from_pandas(sys.modules["pandas"].Series(values), name)
     if is_a(values, "polars", "Series"):
         return from_polars(values, name)
+    if is_a(values, "numpy.ma", "MaskedArray"):
+        values = values.tolist()
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

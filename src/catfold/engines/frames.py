@@ -50,7 +50,10 @@ class Frame(Mapping[str, Column], ABC):
         return len(self.names)
 
     def role(self, name: str) -> Role:
-        return role_of(self[name].type)
+        try:
+            return role_of(self[name].type)
+        except CatfoldError:
+            return "text"  # cells that cannot be levels matter only if the column is encoded
 
     @abstractmethod
     def _convert(self, name: str) -> Column: ...
@@ -91,6 +94,13 @@ class PolarsFrame(Frame):
 
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns, native.height)
+
+    def role(self, name: str) -> Role:
+        return (
+            "integer"
+            if self.native.to_series(self.place[name]).dtype.is_integer()
+            else super().role(name)
+        )
 
     def _convert(self, name: str) -> Column:
         return from_polars(self.native.to_series(self.place[name]), name)
@@ -195,5 +205,11 @@ def as_frame(table: Any) -> Frame:
 def table_for(table: pa.Table, library: str | None) -> Any:
     """One of our own tables, as a frame of the user's kind."""
     if library == "pandas":
-        return table.to_pandas(integer_object_nulls=True)
+        gapped = {
+            f.name: "Int64"
+            for f in table.schema
+            if pa.types.is_signed_integer(f.type) and table[f.name].null_count
+        }
+        frame = table.to_pandas(integer_object_nulls=True)
+        return frame.astype(gapped) if gapped else frame
     return sys.modules["polars"].from_arrow(table) if library == "polars" else table

@@ -46,7 +46,7 @@ def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
     settings = replace(model.settings, cv=None)
     with threads.limit(settings.n_jobs):
         rows = training_rows(settings, aligned(model, X), y, weight, None)
-        return ledger_of(settings, model.plan.keys, rows, Split())
+        return ledger_of(settings, model.plan, rows, Split())
 
 
 def aligned(model: Model, X: Any) -> Frame:
@@ -70,7 +70,7 @@ def plan_and_rows(
     settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any
 ) -> tuple[Plan, Rows]:
     def has_fractions(name: str) -> bool:
-        return bool(np.any(np.modf(to_numpy(frame[name]))[0] % 1 > 0))
+        return bool(np.any(np.modf(to_numpy(frame[name].cast(pa.float64())))[0] % 1 > 0))
 
     plan = make_plan(
         settings,
@@ -91,7 +91,7 @@ def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups:
         if groups is not None:
             raise CatfoldError(
                 f"groups are given twice: by column {settings.holdout.by!r} and by `groups`. "
-                "Use one."
+                "Use one; with metadata routing, set_fit_request(groups=False) declines them."
             )
         groups = settings.holdout.by
     labels = _vector(frame, y, "y") if settings.needs_target else None

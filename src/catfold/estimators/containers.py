@@ -30,7 +30,11 @@ def as_configured(encoder: Any, result: Any) -> Any:
             f"set_output asks for {wanted}, which would collect a lazy table. Use 'default'."
         )
     import_module(wanted)
+    if is_a(result, "pandas", "DataFrame"):
+        return import_module("polars").from_pandas(result.rename(columns=str))
     frame = as_frame(result)
     if isinstance(result, np.ndarray):
-        frame.name_columns(encoder.get_feature_names_out())
+        names, plan = encoder.get_feature_names_out(), encoder.encoding_.model.plan
+        later = [name for name in names if name not in (plan.target, plan.weight)]
+        frame.name_columns(names if len(names) == len(frame.names) else later)
     return table_for(pa.table(dict(frame)), wanted)

@@ -93,7 +93,9 @@ def encode(
             codes[key] = graph.look_up(packed, levels.index, INT64)
             continue
         tensor, kind = inputs[key[0]]
-        if (kind == STRING) != (input_type(levels) == STRING) and levels.kind:
+        # A ColumnTransformer turns integers into text when it sets them beside text.
+        spelt = kind == STRING and levels.values.type == pa.int64()
+        if (kind == STRING) != (input_type(levels) == STRING) and levels.kind and not spelt:
             raise CatfoldError(
                 f"column {levels.name!r} was {type_name(levels.values.type)} when fitted. "
                 "Give its ONNX input that kind of type."
@@ -133,12 +135,13 @@ def _text_codes(graph: Graph, levels: Levels, tensor: str, missing: Sequence[str
             "ONNX lowers text by the machine's locale, so it cannot match ignore_case. "
             "Fit without it."
         )
-    codes = {text: code for text, code in levels.index.items() if text is not None}
+    codes = {str(text): code for text, code in levels.index.items() if text is not None}
     if taken := [text for text in missing if text in codes]:
         raise CatfoldError(
             f"column {levels.name!r} has the level {quote(taken)}, which ONNX would confuse with a "
             "missing value. "
-            "Call to_onnx with another marker, such as missing='<missing>', and send that for "
+            "Rename the level, or call to_onnx with another marker, such as missing='<missing>', "
+            "and send that for "
             "missing cells."
         )
     codes |= dict.fromkeys([*missing, *[""] * levels.spelling.trim], levels.missing)

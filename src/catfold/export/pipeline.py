@@ -35,7 +35,7 @@ def convert(model: Model, scope: Any, operator: Any, container: Any) -> None:
         if isinstance(item, str) and columns[item][1] == STRING:
             raise CatfoldError(
                 f"column {item!r} is text, so it cannot pass into an ONNX matrix. "
-                "Encode it or drop it."
+                "Encode it in this step, or give each encoder its columns in a ColumnTransformer."
             )
         parts.append(
             graph.add("Cast", columns[item][0], to=DOUBLE)
@@ -55,7 +55,8 @@ def convert(model: Model, scope: Any, operator: Any, container: Any) -> None:
             f"this encoder needs newer ONNX operators. Convert with target_opset={graph.opsets}."
         )
     for constant in graph.constants:
-        container.add_initializer(constant.name, constant.data_type, list(constant.dims), constant)
+        content = list(constant.string_data) if constant.data_type == STRING else constant
+        container.add_initializer(constant.name, constant.data_type, list(constant.dims), content)
     for name, sources, results, attributes in graph.nodes:
         domain = ML if name == "LabelEncoder" else ""
         container.add_node(
@@ -77,9 +78,11 @@ def _width(given: Any) -> int:
 def _names(model: Model, inputs: list[Any]) -> list[str]:
     """The fit's column behind each input column: by name if all are named, else by place."""
     names = [given.raw_name for given in inputs]
-    if set(model.plan.sources) <= set(names) and all(_width(given) == 1 for given in inputs):
+    needed = set(model.plan.inputs) - {model.plan.target, model.plan.weight}
+    if needed <= set(names) and all(_width(given) == 1 for given in inputs):
         return names
-    if len(inputs) > 1 and sum(map(_width, inputs)) != len(model.plan.inputs):
+    known = len(inputs) > 1 or all(inputs[0].type.shape[1:])
+    if known and sum(map(_width, inputs)) != len(model.plan.inputs):
         raise CatfoldError(
             f"the encoder was fitted on {len(model.plan.inputs)} columns. "
             "Give initial_types for each, in order."

@@ -32,7 +32,7 @@ def to_sql(
     lookups: str | None,
 ) -> str:
     require_lenient(model, "SQL")
-    writer = Dialect("postgres" if dialect.lower() == "postgresql" else dialect.lower())
+    writer = Dialect(str(dialect).lower().replace("postgresql", "postgres"))
     if not writer.name or sqlglot.Dialect.get(writer.name) is None:
         raise CatfoldError(
             f"dialect={dialect!r} is not known. Give 'duckdb', 'postgres', 'sqlite' or 'spark'."
@@ -170,7 +170,9 @@ class _Query:
                 cte.alias, as_=cte.this, materialized=cte.args.get("materialized"), copy=False
             )
             query.ctes[-1].set("alias", cte.args["alias"])
-        return str(query.sql(self.writer.name, copy=False))
+        return str(
+            query.sql(self.writer.name, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        )
 
     def _packed(self, key: Key) -> Any:
         return self.carried[key[:-1], "code"] * (1 << 32) + self.carried[key[-1:], "code"]
@@ -185,7 +187,16 @@ class _Query:
             values = exp.Values(
                 expressions=rows or [exp.Tuple(expressions=[exp.Null() for _ in fields])]
             )
-            self._add(f"{name}_values", values, fields)
+            if writer.name == "sqlite":  # which names a list's columns only in a WITH
+                self._add(f"{name}_values", values, fields)
+            else:
+                values.set(
+                    "alias",
+                    exp.TableAlias(
+                        this=exp.to_identifier("listed"), columns=[f.copy() for f in fields]
+                    ),
+                )
+                self._add(f"{name}_values", exp.select("*").from_(values, copy=False))
         source = (
             exp.to_table(f"{name}_values")
             if lookups is None

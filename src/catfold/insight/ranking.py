@@ -50,7 +50,7 @@ def rank(
 def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
     # Marked as grouped already, a column that lies within groups is kept, and scores nothing.
     settings, plan = (
-        replace(settings, keep=False, dtype="float64"),
+        replace(settings, keep=False, dtype="float64", statistic="mean", noise=0.0),
         replace(plan, grouped=True, covariates=()),
     )
     codes: dict[Key, Codes] = {}
@@ -94,8 +94,9 @@ def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
             "information_value": scorer.information_value(encoded[subject.name]),
             "frequency_gain": scorer.gain(by_band[str(at)]),
         }
-        present = counts.sum() * (1 - entry["missing_share"])
-        alone = np.count_nonzero(counts == 1) / max(present, 1)
+        if not entry["gain"]:  # what is left is the holdout's own pull on the prior
+            entry |= {"correlation": 0.0, "information_value": 0.0}
+        alone = np.count_nonzero(counts == 1) / counts.sum()
         flags = dict(_flags(entry, alone, twins.get(subject)))
         recommended, reason = _recommend(entry, flags, scorer.rows)
         return entry | {"recommended": recommended, "reason": reason, "flags": ", ".join(flags)}

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from catfold.cli.reading.source import Source
+from catfold.core.levels.values import without_views
 from catfold.errors import CatfoldError, quote
 
 _CELLS_A_BATCH = 2_000_000
@@ -21,11 +23,12 @@ def parquet_files(path: str) -> list[str]:
     pattern = os.path.join(glob.escape(path), "**", "*") if os.path.isdir(path) else path
     found = [name for name in glob.glob(pattern, recursive=True) if os.path.isfile(name)]
     if os.path.isdir(path):
-        found = [name for name in found if name.lower().endswith((".parquet", ".pq"))]
+        steps = {name: os.path.relpath(name, path).split(os.sep) for name in found}
         found = [
             name
-            for name in found
-            if not any(part.startswith("_") for part in os.path.relpath(name, path).split(os.sep))
+            for name, parts in steps.items()
+            if not any(part.startswith("_") for part in parts)
+            and re.search(r"\.(parq|pq)|^[^.]*$", parts[-1].lower())
         ]
     return sorted(found)
 
@@ -90,7 +93,8 @@ def _open(name: str) -> pyarrow.parquet.ParquetFile:
 
 def _partition(name: str, root: str) -> dict[str, str | None]:
     """The columns that folders such as `year=2024` stand for."""
-    folders = os.path.relpath(name, root).split(os.sep)[:-1] if os.path.isdir(root) else []
+    base = root if os.path.isdir(root) else os.path.dirname(re.split(r"[*?\[]", root)[0])
+    folders = os.path.relpath(name, base or ".").split(os.sep)[:-1] if name != root else []
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
     return {
         key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
@@ -106,11 +110,25 @@ def open_arrow(path: str) -> Source:
             f"{path!r} is not an Arrow or Feather file, or is empty or cut off. Save it again."
         ) from None
 
+    def batch_at(at: int, columns: Sequence[int]) -> pa.Table:
+        batch = reader.get_batch(at).select(columns)
+        return pa.Table.from_arrays(
+            list(map(_plain_layout, batch.columns)), names=batch.schema.names
+        )
+
     def read(columns: Sequence[int]) -> Iterator[tuple[pa.Table, float]]:
         for at in range(reader.num_record_batches):
-            yield (
-                pa.Table.from_batches([reader.get_batch(at).select(columns)]),
-                (at + 1) / reader.num_record_batches,
-            )
+            yield batch_at(at, columns), (at + 1) / reader.num_record_batches
 
     return Source(reader.schema.remove_metadata(), read)
+
+
+def _plain_layout(column: pa.Array) -> pa.Array:
+    """Polars writes text as views, which Arrow cannot yet take rows from or write in a
+    dictionary.
+    """
+    if pa.types.is_dictionary(column.type):
+        return pa.DictionaryArray.from_arrays(
+            column.indices, without_views(column.dictionary), ordered=column.type.ordered
+        )
+    return without_views(column) if column.type in (pa.string_view(), pa.binary_view()) else column

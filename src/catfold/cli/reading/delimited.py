@@ -6,14 +6,16 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.csv
 
-from catfold.cli.reading.header import SEARCHED_ROWS, find_header
+from catfold.cli.reading.header import SEARCHED_ROWS, find_header, names_held
 from catfold.cli.reading.source import MAX_ROW_BYTES, ReadOptions, Source
+from catfold.core.arrays import holds_any
 from catfold.errors import CatfoldError
 
 SEPARATORS = ",;\t|"
@@ -52,7 +54,8 @@ def _undecodable(path: str, encoding: str, label: str) -> CatfoldError:
         line = next((at for at, text in enumerate(lines, 1) if "\ufffd" in text or "\0" in text), 1)
     return CatfoldError(
         f"line {line:,} of {label} is not {encoding.upper()} text. "
-        "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        "Name its encoding, as in --encoding cp1252 or --encoding utf-16. "
+        "If it is not plain text, end its name in .gz, .parquet or .xlsx."
     )
 
 
@@ -65,7 +68,9 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
         raise _undecodable(path, options.encoding, label)
     candidates = options.separator or SEPARATORS
     at = find_header([[_cells(record, mark) for mark in candidates] for _, record in head], wanted)
-    separator = options.separator or _sniff([record for _, record in head[at : at + 20]], label)
+    separator = options.separator or _sniff(
+        [record for _, record in head[at : at + 20]], wanted, label
+    )
     for line, record in head[at:]:
         if re.search(
             f'{re.escape(separator)} +"[^"]*" *($|{re.escape(separator)})', _QUOTED.sub("x", record)
@@ -78,18 +83,22 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
     skipped, names = head[at][0], _cells(head[at][1], separator)
     places = [str(place) for place in range(len(names))]
 
+    @cache
     def find_fault() -> None:
         with open_text(path, options.encoding, label) as text:
             _check_rows(text, separator, skipped, len(names), label)
 
     def read(columns: Sequence[int]) -> Iterator[tuple[pa.Table, float]]:
-        size, last = os.path.getsize(path), None
+        size = os.path.getsize(path)
         with open_bytes(path) as (content, file):
             try:
                 for batch in pyarrow.csv.open_csv(
                     content, *_parsing(options.encoding, separator, skipped, places)
                 ):
-                    last = batch.column(-1 % len(places))[-1].as_py() if len(batch) else last
+                    # Arrow lets a stray quote swallow rows, which then show as line breaks in a
+                    # cell.
+                    if any(holds_any(column, "\n\r") for column in batch.columns):
+                        find_fault()
                     yield pa.Table.from_batches([batch]), 1.0 if file.closed else file.tell() / size
             except (pa.ArrowInvalid, UnicodeError) as error:
                 find_fault()
@@ -97,11 +106,11 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
                     raise CatfoldError(
                         f"{label} cannot be read as separated text: {error}"
                     ) from None
-        if last and "\n" in last:  # a quote that is never closed swallows the rest of the file
-            find_fault()
 
     schema = pa.schema([(name, pa.string()) for name in names])
-    return Source(schema, read, range(len(names)), title_rows=at, drops_empty_rows=True)
+    return Source(
+        schema, read, range(len(names)), title_rows=at, drops_empty_rows=True, separator=separator
+    )
 
 
 def _parsing(encoding: str, separator: str, skipped: int, names: list[str]) -> tuple[Any, Any, Any]:
@@ -163,18 +172,26 @@ def _cells(record: str, separator: str) -> list[str]:
         return [record]
 
 
-def _sniff(records: list[str], label: str) -> str:
+def _sniff(records: list[str], wanted: Sequence[str], label: str) -> str:
     """The separator, from the header and the rows below it, with quoted cells blanked out."""
     lines = [re.sub(r"[\"']", "", _QUOTED.sub("x", record)) for record in records]
-    marks = [mark for mark in SEPARATORS if mark in lines[0]]
+    held = {
+        mark: names_held(_cells(records[0], mark), wanted)
+        for mark in SEPARATORS
+        if mark in lines[0]
+    }
+    marks = [mark for mark, count in held.items() if count == max(held.values())]
     if len(marks) < 2:
         return marks[0] if marks else ","
+    doubt = CatfoldError(
+        f"the separator of {label} could be any of {marks}. Name it with --separator."
+    )
+    if sum(len({line.count(mark) for line in lines}) == 1 for mark in marks) > 1:
+        raise doubt
     try:
         return csv.Sniffer().sniff("\n".join(lines), "".join(marks)).delimiter
     except csv.Error:
-        raise CatfoldError(
-            f"the separator of {label} could be any of {marks}. Name it with --separator."
-        ) from None
+        raise doubt from None
 
 
 def _check_rows(text: TextIO, separator: str, skipped: int, width: int, label: str) -> None:

@@ -20,14 +20,15 @@ def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source
         book = fastexcel.read_excel(path)
         sheet = _sheet_name(book, options.sheet, path)
 
-        def cells(dtype: Any) -> pa.RecordBatch:
-            return book.load_sheet(sheet, header_row=None, dtypes=dtype).to_arrow()
-
-        texts, numbers = cells("string"), cells("float")
+        texts, errors = book.load_sheet(
+            sheet, header_row=None, dtypes="string"
+        ).to_arrow_with_errors()
+        numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_arrow()
     except fastexcel.FastExcelError as error:
         raise CatfoldError(
             f"{path!r} cannot be read as an Excel workbook: {str(error).splitlines()[0]}"
         ) from None
+    texts = _with_errors(texts, errors.errors if errors else [])
     head = [column[: 10 * SEARCHED_ROWS].to_pylist() for column in texts.columns]
     rows = {at: [cell or "" for cell in row] for at, row in enumerate(zip(*head, strict=True))}
     rows = {at: row for at, row in rows.items() if "".join(row).strip()}
@@ -36,7 +37,7 @@ def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source
     titles = find_header([[row] for row in rows.values()][: SEARCHED_ROWS + 20], wanted)
     header = list(rows)[titles]
     columns = [
-        _exact(text, number)[header + 1 :]
+        _without_filler(_exact(text, number)[header + 1 :])
         for text, number in zip(texts.columns, numbers.columns, strict=True)
     ]
     table = pa.Table.from_arrays(columns, names=rows[header])
@@ -63,6 +64,28 @@ def _sheet_name(book: Any, asked: str | None, path: str) -> str:
             f"{path!r} has no sheet {asked!r}. Give --sheet one of {quote(names, 20)}."
         )
     return asked
+
+
+def _with_errors(texts: pa.RecordBatch, errors: list[Any]) -> pa.RecordBatch:
+    """Cells such as #DIV/0! would otherwise pass for empty."""
+    marks: dict[int, dict[int, str]] = {}
+    for error in errors:
+        row, column = error.offset_position
+        marks.setdefault(column, {})[row] = "#N/A" if "Error(NA)" in error.detail else "#ERROR"
+    columns = texts.columns
+    for at, marked in marks.items():
+        columns[at] = pa.array(
+            [marked.get(row, cell) for row, cell in enumerate(columns[at].to_pylist())]
+        )
+    return pa.RecordBatch.from_arrays(columns, names=texts.schema.names)
+
+
+def _without_filler(texts: pa.Array) -> pa.Array:
+    """fastexcel gives every date a time of day, and every time a date."""
+    for filler in (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"^1899-12-31 (.*)$"):
+        if pc.all(pc.match_substring_regex(texts, filler)).as_py():
+            return pc.replace_substring_regex(texts, filler, r"\1")
+    return texts
 
 
 def _exact(texts: pa.Array, numbers: pa.Array) -> pa.Array:

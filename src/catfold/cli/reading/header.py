@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import median_high
 
 from catfold.cli.reading.source import MAX_COLUMNS
+from catfold.core.levels.values import NUMBER
 from catfold.errors import CatfoldError, quote
 
 SEARCHED_ROWS = 100
@@ -19,24 +21,41 @@ def find_header(rows: Sequence[Sequence[Sequence[str]]], wanted: Sequence[str]) 
 
     Each row comes as every way that it could be split into cells. None is empty.
     """
-    names = set(map(fold_name, wanted))
-    widths = [max(map(len, splits)) for splits in rows]
+    cells = [max(splits, key=len) for splits in rows]
+    filled = [max(sum(bool(cell.strip()) for cell in split) for split in splits) for splits in rows]
+    reach = [max(len(split) - _padding(split) for split in splits) for splits in rows]
 
     def is_title(at: int) -> bool:
-        width = median_high(widths[at + 1 : at + 21] or [0])
-        filled = max(sum(bool(cell.strip()) for cell in cells) for cells in rows[at])
-        longest = max(rows[at], key=len)
-        unnamed_index = (
-            len(longest) == width and not longest[0].strip() and bool(longest[-1].strip())
+        width = median_high(reach[at + 1 : at + 21] or [0])
+        if reach[at] >= width:
+            return False
+        # A row that is nearly as wide is a header with a gap, if numbers come right below it.
+        return (
+            2 * filled[at] < width
+            or not any(NUMBER.fullmatch(cell.strip()) for cell in cells[at + 1])
+            or len(cells[at]) == 1
         )
-        return 2 * filled <= width and not unnamed_index
 
     first = next(at for at in range(len(rows)) if not is_title(at))
-    held = [
-        max(len(names.intersection(map(fold_name, cells))) for cells in splits) for splits in rows
+    held = [max(names_held(split, wanted) for split in splits) for splits in rows]
+    # Below a full row, one name alone is more likely a value.
+    candidates = [
+        at for at in range(len(rows)) if held[at] > (at > first and filled[first] == reach[at] > 1)
     ]
-    best = max(range(len(rows)), key=lambda at: (held[at], at >= first, -at))
-    return best if held[best] else first
+    return max(candidates, key=lambda at: (held[at], at >= first, -at), default=first)
+
+
+def names_held(cells: Sequence[str], wanted: Sequence[str]) -> int:
+    return len(_folded(tuple(wanted)).intersection(map(fold_name, cells)))
+
+
+@lru_cache(1)
+def _folded(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(fold_name, names))
+
+
+def _padding(cells: Sequence[str]) -> int:
+    return next((at for at, cell in enumerate(reversed(cells)) if cell.strip()), len(cells))
 
 
 def column_names(cells: Sequence[str], wanted: Sequence[str], file: str) -> list[str]:
@@ -48,7 +67,7 @@ def column_names(cells: Sequence[str], wanted: Sequence[str], file: str) -> list
         )
     exact = set(wanted)
     names = [
-        cell if cell in exact else cell.strip() or f"column_{place + 1}"
+        cell if cell in exact else cell.strip().lstrip("\ufeff") or f"column_{place + 1}"
         for place, cell in enumerate(cells)
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -45,10 +45,14 @@ def open_json_lines(path: str, label: str, options: ReadOptions) -> Source:
 def _record(line: str, where: str) -> dict[str, Any]:
     try:
         record = json.loads(line)
+        if "\\ud" in line.lower():
+            json.dumps(record, ensure_ascii=False).encode()  # half of a surrogate pair is not text
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
-        raise CatfoldError(f"{where} is not a JSON object. Write one whole object on each line.")
+        raise CatfoldError(
+            f"{where} is not a JSON object of valid text. Write one whole object on each line."
+        )
     return record
 
 

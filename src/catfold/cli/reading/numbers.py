@@ -49,7 +49,7 @@ class Profile:
     amounts: int = 0  # numbers with a currency or percent sign, which are not read
     leading_zero: bool = False
     whole: bool = True
-    long: bool = False  # an integer that a float would round
+    long: bool = False  # digits that a float would round, or a telephone number
     huge: bool = False  # and that may not fit in 64 bits
     marked: set[str] = field(default_factory=set)  # the points and commas that were seen
     misfits: dict[str, list[str]] = field(default_factory=lambda: {".": [], ",": []})
@@ -88,9 +88,11 @@ class Profile:
             for mark in ".,"
             if mark not in self.marked and to_numpy(pc.match_substring(texts, mark)).any()
         }
-        self.whole = self.whole and bool(matches(texts, "^[-+]?[0-9]+$").all())
+        self.whole = self.whole and bool(matches(texts, r"^(-?[0-9]+|\+[0-9]{1,6})$").all())
         long = texts.filter(to_arrow(matches(texts, "^[-+]?[0-9]{16,}$")))
-        self.long |= len(long) > 0
+        self.long |= len(long) > 0 or bool(
+            matches(texts, r"^\+[0-9 ]{7,}$|[0-9]{15}[.,][0-9]*[1-9]").any()
+        )
         digits = pc.utf8_lpad(pc.utf8_ltrim(long, "+-"), 20, "0")
         self.huge |= len(long) > 0 and (
             pc.max(digits).as_py() >= f"{2**63:020}" or bool(matches(long, "[0-9]{20}").any())
@@ -120,6 +122,7 @@ class NumberReader:
 
     def __init__(self, table: Table, columns: Iterable[str]) -> None:
         self.label, self.stated, self.untyped = table.label, table.options.decimal, table.untyped
+        self.separator = table.source.separator
         self.profiles = {name: Profile() for name in columns}
         for batch in table.batches("Checking", list(self.profiles)) if self.profiles else []:
             self._add(batch)
@@ -138,9 +141,16 @@ class NumberReader:
         possible = [mark for mark in ".," if not profile.misfits[mark]]
         if len(possible) == 1 or not profile.marked:
             return possible[0]
+        if profile.marked == {"."} and (
+            self.separator is None or (self.separator == "," and not self.stated)
+        ):
+            return "."
         if self.stated or len(self.proven) == 1:
             return self.stated or next(iter(self.proven))
-        return "." if profile.marked == {"."} and not self.proven else None
+        # Semicolons are how a file with decimal commas is saved.
+        return (
+            "." if profile.marked == {"."} and not self.proven and self.separator != ";" else None
+        )
 
     def number_type(self, name: str) -> pa.DataType | None:
         """The type that holds every cell exactly, if there is one."""

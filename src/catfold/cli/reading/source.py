@@ -28,3 +28,4 @@ class Source:
     untyped: Collection[int] = ()  # columns of text that may spell numbers
     title_rows: int = 0
     drops_empty_rows: bool = False
+    separator: str | None = None  # without one, the format writes numbers with a decimal point

@@ -92,7 +92,11 @@ def _open(path: str, label: str, options: ReadOptions, wanted: Sequence[str]) ->
     many = os.path.isdir(path) or (not os.path.exists(path) and any(mark in path for mark in "*?["))
     if not many and not os.path.exists(path):
         raise CatfoldError(f"{label} does not exist. Check the path.")
-    if many or suffix in (".parquet", ".pq"):
+    if (
+        many
+        or suffix in (".parquet", ".parq", ".pq")
+        or ".parquet." in os.path.basename(path).lower()[-18:]
+    ):
         from catfold.cli.reading.columnar import open_parquet
 
         return open_parquet(path)

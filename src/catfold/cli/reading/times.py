@@ -24,9 +24,19 @@ _PLAIN_ORDER = (
     "%d %b %y",
     "%Y %b %d",
     "%Y %m",
+    "%m %Y",
+    "%b %Y",
+    "%B %Y",
+    "%d%b%Y",
 )
 _DAY_FIRST = ("%d %m %Y", "%d %m %y")
 _MONTH_FIRST = ("%m %d %Y", "%m %d %y")
+
+
+def spells_dates(column: Column, expected: bool) -> bool:
+    """Whether numbers such as 12.2023 or 31122023 are dates, which would not sort as numbers."""
+    pattern = r"^([01]?[0-9]\.|[0-3]?[0-9]{3})(19|20)[0-9]{2}$" + "|^[0-9]{8}$" * expected
+    return bool(matches(trimmed_cells(column)[0].drop_null(), pattern).all())
 
 
 def read_times(name: str, column: Column, day_first: bool | None) -> Column:
@@ -46,6 +56,14 @@ def read_times(name: str, column: Column, day_first: bool | None) -> Column:
         except pa.ArrowInvalid:
             continue
     cells = texts.to_pylist()
+    if day_first is None and (
+        short := next((c for c in cells if c and re.match(r"\d\d-\d\d-\d\d\b", c)), None)
+    ):
+        raise CatfoldError(
+            f"in time column {name!r}, {short!r} in row {_row(cells, codes, short):,} is "
+            "ambiguous: the year could come first. "
+            "Write it in full, or pass --day-first or --month-first."
+        )
     orders = [True, False] if day_first is None else [day_first]
     readings = [[cell and _moment(cell, order) for cell in cells] for order in orders]
     unread = [
@@ -81,7 +99,7 @@ def _row(cells: list[str | None], codes: Column, cell: str) -> int:
 
 
 def _moment(cell: str, day_first: bool) -> datetime | None:
-    parts = _MOMENT.fullmatch(cell)
+    parts = _MOMENT.fullmatch(re.sub(r"T(\d\d)(\d\d)(\d\d)", r"T\1:\2:\3", cell))
     if not parts or not (day := _day(parts["day"], day_first)):
         return None
     hour = int(parts["hour"] or 0)
@@ -98,7 +116,18 @@ def _moment(cell: str, day_first: bool) -> datetime | None:
 
 @cache
 def _day(text: str, day_first: bool) -> date | None:
-    text = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s*|(?<=\d)(st|nd|rd|th)\b", "", text)
+    text = re.sub(
+        r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b",
+        "",
+        text,
+    )
+    if re.fullmatch(r"[0-9]{7,8}", text):
+        year_first = re.fullmatch(r"((?:19|20)..)([01].)(..)", text)
+        text = (
+            " ".join(year_first.groups())
+            if year_first and year_first[2] < "13"
+            else f"{text[:-6]} {text[-6:-4]} {text[-4:]}"
+        )
     words = " ".join(re.split(r"[-/., ]+", text)).strip()
     for pattern in (*_PLAIN_ORDER, *(_DAY_FIRST if day_first else _MONTH_FIRST)):
         try:

@@ -4,6 +4,7 @@ import numpy as np
 
 from catfold.core.features.naming import float_type, output_name
 from catfold.core.features.pooling import Pool
+from catfold.core.holdout.past import Past
 from catfold.core.ledger import Ledger
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Subject
@@ -15,13 +16,16 @@ def count_output(
     settings: Settings, ledger: Ledger, subject: Subject, feature: str, grouped: bool
 ) -> Output:
     """The "frequency" or "log_count" of a subject."""
-    pool = Pool.of(ledger, subject.key, settings.min_count, nested=len(subject.chain) > 1)
+    # Under Past a training row has its level's own count so far, which a pool's would not continue.
+    min_count = 1 if isinstance(settings.holdout, Past) else settings.min_count
+    pool = Pool.of(ledger, subject.key, min_count, nested=len(subject.chain) > 1)
     counts, training = pool.add_up(ledger.counts[subject.key]), None
     if feature == "frequency":
         values = pool.for_levels(
             counts.weight / counts.weight.sum() if settings.normalize else counts.weight
         )
         unseen = values.min(where=values > 0, initial=np.inf)
+        training = None if values.all() else np.where(values > 0, values, unseen)[None]
     else:
         # A row counts itself. A new row does so too, or it would look rarer than in training.
         rows = pool.for_levels(counts.rows)

@@ -7,16 +7,27 @@ import numpy as np
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
 
+_REFUSED = str.maketrans(
+    {"<": "lt", ">": "gt", **dict.fromkeys([*'[]{},:"', *map(chr, range(32))], "_")}
+)
+
 
 def output_name(settings: Settings, subject: Subject, feature: str, label: Any = None) -> str:
     """A lone output takes its column's place and name. `label` is a class of a multiclass
     target.
     """
     if label is not None:
-        return f"{subject.name}_{feature}_{label}"
+        return f"{subject.name}_{feature}_{safe_text(str(label))}"
     if settings.keep or subject.is_cross or settings.encoder == "TableEncoder":
         return f"{subject.name}_{feature}"
     return subject.name
+
+
+def safe_text(text: str) -> str:
+    """A level or class as part of a name, without the characters that LightGBM or XGBoost
+    refuse.
+    """
+    return text.translate(_REFUSED)
 
 
 def float_type(settings: Settings) -> str:

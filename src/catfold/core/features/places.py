@@ -1,12 +1,11 @@
 """Features from a level's place in an order: ordinal codes and one-hot indicators."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from catfold.core.arrays import UNSEEN, Codes, to_arrow
-from catfold.core.features.naming import float_type, output_name
+from catfold.core.features.naming import float_type, output_name, safe_text
 from catfold.core.features.pooling import Pool, by_frequency, by_value
 from catfold.core.ledger import Ledger
 from catfold.core.levels.values import spell
@@ -15,9 +14,6 @@ from catfold.core.output import Lookup, Output
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
 from catfold.errors import CatfoldError, quote
-
-# LightGBM and XGBoost refuse these in a feature's name.
-_REFUSED = re.compile(r'[\[\]{}<>,:"\s\x00-\x1f]')
 
 
 @dataclass(frozen=True)
@@ -104,7 +100,7 @@ def _indicator_names(ledger: Ledger, subject: Subject, places: Places) -> tuple[
         for values in ledger.vocabulary.decode(subject.key).values()
     ]
     texts = [*map("_".join, zip(*parts, strict=True)), *["other"] * bool(len(places.pooled))]
-    names = [f"{subject.name}_{_REFUSED.sub('_', text)}" for text in texts]
+    names = [f"{subject.name}_{safe_text(text).replace(' ', '_')}" for text in texts]
     if len(taken := set(names)) == len(names):
         return tuple(names)
     repeats: dict[str, int] = {}
@@ -120,7 +116,9 @@ def _indicator_names(ledger: Ledger, subject: Subject, places: Places) -> tuple[
 
 
 def _require_listed(settings: Settings, ledger: Ledger, subject: Subject, others: Codes) -> None:
-    given = not isinstance(settings.order, dict) or subject.name in map(str, settings.order)
+    given = not isinstance(settings.order, dict) or any(
+        subject.name in (str(column), f"x{column}") for column in settings.order
+    )
     unlisted = ledger.vocabulary.levels[subject.key].values.take(to_arrow(others)).drop_null()
     if given and len(unlisted):
         raise CatfoldError(

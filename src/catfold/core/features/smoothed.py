@@ -1,8 +1,7 @@
 """Features from the target: a statistic of each level, pulled toward its parent or the prior."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -88,11 +87,15 @@ class Smoothed:
             value = evidence.smoothed(rule, parent)
             above = pool.for_levels(value) if key != subject.key else None
             links.append(
-                Link(
-                    key, pool, rule, pool.for_levels(statistic.finish(value, evidence.weight, top))
-                )
+                Link(key, pool, rule, pool.for_levels(statistic.finish(value, evidence, top)))
             )
-        return cls(feature, statistic, links, overall, statistic.finish(top, overall.weight, top))
+        return cls(
+            feature,
+            statistic,
+            links,
+            overall,
+            statistic.finish(top, statistic.evidence(overall), top),
+        )
 
     def outputs(self, settings: Settings, ledger: Ledger, subject: Subject) -> list[Output]:
         """An output for each row of the target array."""
@@ -127,29 +130,6 @@ class Smoothed:
             )
         return outputs
 
-    def row_by_row(
-        self,
-        overall: Tally,
-        visible: Sequence[Tally],
-        rules: Sequence[Rule],
-        start: Any,
-        xp: Any = np,
-    ) -> Any:
-        """Values from the tallies that each row sees: of all levels, and of its own in each
-        link.
-        """
-        seen = self.statistic.evidence(overall, xp)
-        value = prior = xp.where(seen.weight > 0, seen.estimate, start)
-        for tally, rule in zip(visible, rules, strict=True):
-            evidence = self.statistic.evidence(tally, xp)
-            value = evidence.smoothed(rule, value, xp)
-        return self.statistic.finish(value, evidence.weight, prior, xp)
-
-    @property
-    def start(self) -> Floats:
-        """The prior of a row that sees no other."""
-        return self.statistic.overall(self.overall)
-
 
 def _is_default(settings: Settings) -> bool:
     return settings.has_default_features and (settings.smooth, settings.statistic) == (
@@ -160,7 +140,9 @@ def _is_default(settings: Settings) -> bool:
 
 def _statistic(settings: Settings, target: Target, feature: str) -> Mean:
     if feature == "woe":
-        return WeightOfEvidence(sign=-1.0 if settings.scorecard else 1.0)
+        return WeightOfEvidence(
+            sign=-1.0 if settings.scorecard else 1.0, repeats=settings.smoothing is not None
+        )
     if settings.spread:
         return Spread(repeats=settings.smoothing is not None)
     return Mean(target.center)

@@ -49,7 +49,13 @@ class Past:
         ticks = {name: _ticks(name, column, unit) for name, column in columns.items()}
         asked = ticks[self.time]
         if self.known_at is None:
-            return asked, asked + self.delay_in(unit) if self.delay else asked
+            delay = self.delay_in(unit)
+            if asked.dtype.kind == "i" and isinstance(
+                delay, int
+            ):  # the end of time must not wrap around
+                delay = min(delay, 2**63 - 1)
+                return asked, np.minimum(asked, 2**63 - 1 - delay) + delay if delay else asked
+            return asked, asked + delay
         if early := np.count_nonzero(ticks[self.known_at] < asked):
             raise self.known_too_early(int(early))
         return asked, ticks[self.known_at]
@@ -101,7 +107,15 @@ def _kind(name: str, kind: pa.DataType) -> str:
 
 def _ticks(name: str, column: Column, unit: str | None) -> Numbers:
     if unit:
-        column = column.cast(pa.timestamp(unit, getattr(column.type, "tz", None))).cast(pa.int64())
+        try:
+            column = column.cast(pa.timestamp(unit, getattr(column.type, "tz", None))).cast(
+                pa.int64()
+            )
+        except pa.ArrowInvalid:
+            raise CatfoldError(
+                f"time column {name!r} has a time beyond what nanoseconds hold. "
+                "Convert the other to microseconds."
+            ) from None
     ticks = to_numpy(column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64()))
     if missing := column.null_count + (
         np.count_nonzero(~np.isfinite(ticks)) if ticks.dtype.kind == "f" else 0

@@ -16,12 +16,12 @@ Adder = Callable[[Floats | None], Floats]
 class OtherRows:
     rows: int
 
-    def adder(self, codes: Codes | None, levels: int) -> Adder:
+    def adder(self, codes: Codes | None) -> Adder:
         """Sums within each row's level, or without `codes` over all levels."""
         cells = np.zeros(self.rows, np.intp) if codes is None else codes.astype(np.intp, copy=False)
 
         def add(term: Floats | None) -> Floats:
-            seen: Floats = gather(sum_by(cells, term, levels), cells)
+            seen: Floats = gather(sum_by(cells, term, 0), cells)
             seen -= 1.0 if term is None else term
             return seen[None]
 
@@ -35,11 +35,11 @@ class OtherFolds:
     folds: Codes
     count: int
 
-    def adder(self, codes: Codes | None, levels: int) -> Adder:
+    def adder(self, codes: Codes | None) -> Adder:
         """Sums within each row's level, or without `codes` over all levels."""
-        whole = OtherRows(len(self.folds)).adder(codes, levels)
+        whole = OtherRows(len(self.folds)).adder(codes)
         cells = self.folds if codes is None else codes * self.count + self.folds
-        own = OtherRows(len(self.folds)).adder(cells, 0)
+        own = OtherRows(len(self.folds)).adder(cells)
         return lambda term: whole(term) - own(term)
 
 
@@ -57,25 +57,33 @@ class EarlierRows:
         order = np.argsort(known)
         return cls(order, np.searchsorted(known[order], asked[order], side="left"))
 
-    def adder(self, codes: Codes | None, levels: int) -> Adder:
+    def adder(self, codes: Codes | None) -> Adder:
         """Sums within each row's level, or without `codes` over all levels."""
-        rows, stop, start = self.order, self.horizon, None
+        rows, stop, counts = self.order, self.horizon, np.array([len(self.order)])
         if codes is not None:
             ranks, sorted_codes = sort_by_code(gather(codes, self.order))
             rows, base = gather(self.order, ranks), sorted_codes << 32
             stop = _count_below(base | ranks, base | gather(self.horizon, ranks))
-            counts = np.bincount(sorted_codes, minlength=levels)
-            start = np.repeat(np.cumsum(counts) - counts, counts)
+            counts = np.bincount(sorted_codes)
+            counts = counts[counts > 0]
+        # One running sum serves all levels. A spare entry before each level takes off the total of
+        # the
+        # last, so that a level's rounding does not depend on how large the others are.
+        starts, level = np.cumsum(counts) - counts, np.arange(len(counts))
+        spare = starts + level
+        seen, sources = stop - np.repeat(starts, counts), np.insert(rows, starts, 0)
+        ends = np.repeat(spare, counts) + seen
 
         def add(term: Floats | None) -> Floats:
-            running = np.arange(len(rows) + 1.0)
-            if term is not None:
-                np.cumsum(gather(term, rows), out=running[1:])
-            seen = gather(running, stop)
-            if start is not None:
-                seen -= gather(running, start)
             result = np.empty((1, len(rows)))
-            result[0, rows] = seen
+            if term is None:
+                result[0][rows] = seen
+                return result
+            running = gather(term, sources)
+            running[spare] = 0
+            running[spare[1:]] = -np.add.reduceat(running, spare)[:-1]
+            np.cumsum(running, out=running)
+            result[0][rows] = gather(running, ends) - np.repeat(running[spare], counts)
             return result
 
         return add

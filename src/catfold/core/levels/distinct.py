@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from catfold.core import threads
 from catfold.core.arrays import Codes, Column, chunks, gather, to_arrow, to_numpy, whole
 from catfold.core.levels import compiled
-from catfold.core.levels.values import Spelling, is_text, not_a_level, standard
+from catfold.core.levels.values import Spelling, is_text, not_a_level, standard, without_views
 
 
 def distinct(column: Column, name: str, spelling: Spelling) -> tuple[pa.Array, Codes]:
@@ -57,7 +57,7 @@ def dictionary_parts(column: Column) -> tuple[pa.Array, Codes]:
         entries.append(pa.nulls(1, column.type.value_type))
         codes = np.where(codes < 0, np.int32(sum(map(len, entries)) - 1), codes)
     values = whole(pa.chunked_array(entries))
-    return (values.cast(pa.large_string()) if is_text(values.type) else values), codes
+    return without_views(values), codes
 
 
 def _used_entries(column: Column) -> tuple[pa.Array, Codes]:
@@ -116,7 +116,7 @@ def _hash_part(column: Column) -> tuple[pa.Array, Codes]:
     # Arrow's own null_encoding="encode" turns the null of a string_view into "".
     encoded = chunks(pc.dictionary_encode(column))
     values = encoded[-1].dictionary
-    values = values.cast(pa.large_string()) if is_text(values.type) else values
+    values = without_views(values)
     codes = to_numpy(pa.chunked_array([chunk.indices for chunk in encoded]), len(values))
     if column.null_count:
         # Null takes the place of its first appearance, as it does in the compiled table.

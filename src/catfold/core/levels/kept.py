@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catfold.core.arrays import UNSEEN, Codes, Mask, Numbers, to_arrow, to_numpy
+from catfold.core.arrays import UNSEEN, Codes, Mask, Numbers, text_bytes, to_arrow, to_numpy
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
@@ -61,7 +61,7 @@ def _hashes(keys: pa.Array) -> Numbers:
     if keys.type == pa.int64():
         return _mixed(to_numpy(keys).astype(np.uint64)) * _MIXER
     offsets = np.frombuffer(keys.buffers()[1], np.int64, len(keys) + 1, 8 * keys.offset)
-    content = bytes(memoryview(keys.buffers()[2] or b"")[offsets[0] : offsets[-1]]) + bytes(8)
+    content = bytes(text_bytes(keys)) + bytes(8)
     words: Numbers = np.ndarray(
         len(content) - 7, np.uint64, content, strides=(1,)
     )  # one at every byte

@@ -18,6 +18,7 @@ from catfold.core.levels.kept import KeptIndex
 from catfold.core.levels.values import (
     LEADING_ZERO,
     Spelling,
+    float32_twin,
     is_number,
     is_text,
     kind_of,
@@ -113,7 +114,14 @@ class Levels:
             return self.index.get(self.spelling.tidy_one(value), UNSEEN)
         value = plain(value)
         if self.kind == "number" and type(value) in (int, float):
-            return self.index.get(value, UNSEEN)
+            code = self.index.get(value, UNSEEN)
+            if code == UNSEEN and type(value) is float and float32_twin(value) in self.index:
+                raise CatfoldError(
+                    f"column {self.name!r} was float32 when fitted and is float64 now, or the "
+                    "reverse, so "
+                    f"{value} misses the level {float32_twin(value)}. Use one width, or text."
+                )
+            return code
         if isinstance(value, str):
             value = self.spelling.tidy_one(value)
         if isinstance(value, list | dict | set | tuple | np.ndarray):
@@ -181,7 +189,9 @@ class Levels:
             if np.all((numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**53)):
                 return self._find_standard(values.cast(pa.int64()))
         if values.type == self.values.type and len(self) <= 10 * len(values):
-            return to_numpy(pc.index_in(values, value_set=self.values), UNSEEN)
+            codes = to_numpy(pc.index_in(values, value_set=self.values), UNSEEN)
+            if values.type != pa.float64() or codes.min(initial=0) > UNSEEN:
+                return codes
         return np.array([self.code_of(value) for value in values.to_pylist()], np.int32)
 
     def spellings(self, kind: str) -> dict[Any, list[str]]:
@@ -212,7 +222,10 @@ class Levels:
         return self.index[texts[0]]
 
     def _changed_type(self, value: Any, reason: str) -> CatfoldError:
-        fitted, now = type_name(self.values.type), type_name(pa.scalar(value).type)
+        fitted, now = (
+            type_name(self.values.type),
+            {int: "int64", float: "float64"}.get(type(value), kind_of(value)),
+        )
         return CatfoldError(
             f"column {self.name!r} was {fitted} when fitted but is {now} now, and {reason}. "
             f"Read the column as {fitted}."

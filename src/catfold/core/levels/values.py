@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,16 @@ def standard(values: pa.Array, spelling: Spelling) -> pa.Array:
     if pa.types.is_floating(kind):
         numbers = to_numpy(values, np.nan).astype(np.float64) + 0.0  # -0.0 becomes 0.0
         return to_arrow(numbers, np.isnan(numbers))
-    if kind in (pa.binary(), pa.binary_view()):
-        return values.cast(pa.large_binary())
-    return values
+    return without_views(values)
+
+
+def without_views(values: pa.Array) -> pa.Array:
+    """Text and bytes in their large types, which every kernel takes."""
+    if is_text(values.type):
+        return values.cast(pa.large_string())
+    return (
+        values.cast(pa.large_binary()) if values.type in (pa.binary(), pa.binary_view()) else values
+    )
 
 
 def plain(value: Any) -> Any:
@@ -105,7 +113,19 @@ def plain(value: Any) -> Any:
         return None if value.is_nan() else float(value) if fraction else value
     if type(value) is date:
         return datetime.combine(value, time())
-    return str.__str__(value) if isinstance(value, str) else value
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    # Objects that Arrow would store as something unrecognisable are levels by their text.
+    return str(value) if type(value).__name__ in ("Period", "Interval", "UUID") else value
+
+
+def float32_twin(value: float) -> float:
+    """0.1 for the float32 that prints as 0.1, and the reverse; else the value itself."""
+    with np.errstate(over="ignore"):
+        exact, printed = float(np.float32(value)), float(str(np.float32(value)))
+    return printed if value == exact else exact if value == printed else value
 
 
 def kind_of(value: Any) -> str:
@@ -113,7 +133,9 @@ def kind_of(value: Any) -> str:
     if isinstance(value, int | float | Decimal):
         return "number"
     if isinstance(value, datetime):
-        return "time" if value.tzinfo is None else "zoned time"
+        return "datetime" if value.tzinfo is None else "zoned datetime"
+    if isinstance(value, timedelta):
+        return "duration"
     return "text" if isinstance(value, str) else type(value).__name__
 
 
@@ -125,9 +147,9 @@ def parse(text: str, kind: str) -> Any:
         return int(exact) if whole else float(text)
     if kind == "number":
         return _TRUTHS.get(text.lower())
-    if kind in ("time", "zoned time"):
+    if kind in ("datetime", "zoned datetime", "time"):
         try:
-            moment = datetime.fromisoformat(text)
+            moment = (time if kind == "time" else datetime).fromisoformat(text)
         except ValueError:
             return None
         return moment if kind_of(moment) == kind else None

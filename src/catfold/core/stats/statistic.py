@@ -37,7 +37,7 @@ class Mean:
             effective = weight * weight / (tally.weight_squares + TINY)
         return Evidence(tally.sums / (weight + TINY), weight, effective)
 
-    def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
+    def finish(self, value: Any, evidence: Evidence, overall: Any, xp: Any = np) -> Any:
         """From a smoothed estimate to the number that is reported."""
         return value + self.center if self.center else value
 
@@ -74,6 +74,7 @@ class Mean:
 @dataclass(frozen=True)
 class WeightOfEvidence(Mean):
     sign: float = 1.0
+    repeats: bool = False  # weights count as repeated rows, as they do with a numeric `smooth`
 
     def learn(
         self,
@@ -84,7 +85,10 @@ class WeightOfEvidence(Mean):
     ) -> tuple[Rule, Floats]:
         return super().learn(smooth, tally, evidence, parent)[0], self.overall(tally)
 
-    def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
+    def finish(self, value: Any, evidence: Evidence, overall: Any, xp: Any = np) -> Any:
+        weight = evidence.effective
+        if self.repeats:
+            weight = xp.where(evidence.weight > weight, evidence.weight, weight)
         has_both = (overall > _EMPTY) & (overall < 1 - _EMPTY)
         rate = xp.where(
             (value > _EMPTY) & (value < 1 - _EMPTY), value, (value * weight + 0.5) / (weight + 1)
@@ -130,7 +134,7 @@ class Spread(Mean):
         pooled = (evidence.estimate * evidence.effective).sum(axis=-1) / (freedom + TINY)
         return 2 * pooled**2, freedom
 
-    def finish(self, value: Any, weight: Any, overall: Any, xp: Any = np) -> Any:
+    def finish(self, value: Any, evidence: Evidence, overall: Any, xp: Any = np) -> Any:
         return xp.sqrt(value)
 
 
@@ -145,6 +149,7 @@ def information_value(tally: Tally) -> float:
     tally = tally.last_view()
     statistic = WeightOfEvidence()
     events, weight = tally.sums[0], tally.weight
-    woe = statistic.finish(statistic.evidence(tally).estimate, weight, statistic.overall(tally))
+    evidence = statistic.evidence(tally)
+    woe = statistic.finish(evidence.estimate, evidence, statistic.overall(tally))
     others = weight - events
     return float(((events / (events.sum() + TINY) - others / (others.sum() + TINY)) * woe).sum())

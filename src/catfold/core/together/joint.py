@@ -12,7 +12,7 @@ import numpy as np
 
 from catfold.core import threads
 from catfold.core.arrays import Codes, Floats, Key, gather, sum_by
-from catfold.core.features.naming import float_type
+from catfold.core.features.naming import float_type, safe_text
 from catfold.core.ledger import Ledger
 from catfold.core.output import Lookup, Output
 from catfold.core.settings import Settings
@@ -22,6 +22,7 @@ from catfold.core.target import Target
 from catfold.core.together.sample import Sample
 
 SWEEPS = 6
+COPY = 0.97  # a numeric column that explains this share of the target is taken for a copy of it
 FIRST_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH = 10.0, 0.3, 1e7
 
 
@@ -36,8 +37,6 @@ class Joint:
     def fit(cls, sample: Sample, keys: list[Key]) -> "Joint":
         # Coarse before fine, so that a nested column explains only what its parent leaves.
         keys = sorted(keys, key=lambda key: len(sample.used[key]))
-        terms = [*sample.bins, *(sample.codes[key] for key in keys)]
-        sizes = [int(codes.max(initial=-1)) + 1 for codes in terms]
         residual = sample.values.copy()
 
         def fit_view(view: int) -> tuple[Floats, list[Floats]]:
@@ -45,13 +44,19 @@ class Joint:
                 np.flatnonzero(sample.folds != view),
                 np.flatnonzero(sample.folds == view),
             )
-            weight = None if sample.weight is None else sample.weight[seen]
-            intercept, effects = backfit(
-                [codes[seen] for codes in terms], sizes, sample.values.take(seen, axis=1), weight
+            values, weight = (
+                sample.values.take(seen, axis=1),
+                None if sample.weight is None else sample.weight[seen],
             )
+            terms = [
+                *_without_copies(sample.bins, seen, values),
+                *(sample.codes[key] for key in keys),
+            ]
+            sizes = [int(codes.max(initial=-1)) + 1 for codes in terms]
+            intercept, effects = backfit([codes[seen] for codes in terms], sizes, values, weight)
             parts = (effect[:, codes[hidden]] for effect, codes in zip(effects, terms, strict=True))
             residual[:, hidden] -= sum(parts, intercept[:, None])
-            return intercept, effects[len(sample.bins) :]
+            return intercept, effects[-len(keys) :]
 
         views = threads.spread(fit_view, range(sample.fold_count + 1), len(sample))
         effects = {
@@ -78,7 +83,7 @@ class Joint:
                 training = table[:-1, :-1] if cross_fitted else table[:, :-1]
                 own.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))
         names = (
-            [f"joint_{label}" for label in target.reported]
+            [f"joint_{safe_text(str(label))}" for label in target.reported]
             if target.kind == "multiclass"
             else ["joint"]
         )
@@ -86,6 +91,25 @@ class Joint:
             Output(name, "joint", None, tuple(own), float_type(settings), additive=True)
             for name, own in zip(names, lookups, strict=True)
         ]
+
+
+def _without_copies(bins: list[Codes], seen: Codes, values: Floats) -> list[Codes]:
+    """A copy of the target that was left in the table would leave the categories nothing to say."""
+    seen, values = seen[:5_000], values[:, :5_000]
+    if not bins or not len(seen):
+        return bins
+    values = (
+        values.clip(*np.quantile(values, [0.04, 0.96], axis=1, keepdims=True))
+        if len(np.unique(values)) > 2
+        else values
+    )
+    values = values - values.mean(axis=1, keepdims=True)
+
+    def explained(codes: Codes) -> float:
+        counts = sum_by(codes, None, 0) + TINY
+        return sum(float((sum_by(codes, row, 0) ** 2 / counts).sum()) for row in values)
+
+    return [codes for codes in bins if explained(codes[seen]) < COPY * (values**2).sum()]
 
 
 def backfit(

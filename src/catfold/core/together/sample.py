@@ -81,7 +81,7 @@ class Sample:
         return cls(
             {key: new for key, (new, _) in renumbered.items()},
             {key: used for key, (_, used) in renumbered.items()},
-            [_binned(column) for column in numbers if not _is_target(column, values)],
+            [_binned(column) for column in numbers],
             labels.target,
             values,
             weight,
@@ -115,15 +115,6 @@ def renumber(codes: Codes) -> tuple[Codes, Codes]:
 
 def _numbers(column: Column) -> Floats:
     return to_numpy(column.cast(pa.float64(), safe=False), np.nan)
-
-
-def _is_target(column: Floats, values: Floats) -> bool:
-    """A copy of the target that was left in the table would leave the categories nothing to say."""
-    known = np.isfinite(column)
-    if len(values) > 1 or known.sum() < 3:
-        return False
-    with np.errstate(all="ignore"):
-        return bool(abs(np.corrcoef(column[known], values[0, known])[0, 1]) > 0.99)
 
 
 def _binned(column: Floats) -> Codes:

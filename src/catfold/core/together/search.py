@@ -87,7 +87,7 @@ class Judge:
         return values if self.weight is None else values * self.weight
 
     def _judge(self, codes: Codes) -> Verdict:
-        add, weighted = self.sight.adder(codes, int(codes.max()) + 1), self._weighted(self.residual)
+        add, weighted = self.sight.adder(codes), self._weighted(self.residual)
         count, sums = add(self.weight), np.concatenate([add(row) for row in weighted])
         best = Verdict()
         for rows in (2, 20):

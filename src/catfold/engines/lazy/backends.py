@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from catfold.core.holdout.folds import HEX_DIGITS, WHOLE_NUMBER
 from catfold.engines.columns import is_a
+from catfold.errors import CatfoldError
 
 Lazy = nw.LazyFrame[Any]
-POSITION = "position"
+POSITION, KEY = "position", "catfold_key"
 _KEEP_ORDER = re.compile(
     "PROJECTION|FILTER|ORDER_BY|TOP_N|.*LIMIT|.*SCAN|READ_.*|RANGE|UNION|STREAMING_WINDOW|EMPTY.*"
 )
@@ -45,9 +46,18 @@ class Backend(ABC):
     def lookup(self, table: pa.Table) -> Lazy:
         """A small table, ready to join."""
 
-    @abstractmethod
-    def order_repeats(self) -> bool:
-        """Whether every run of the query gives its rows in the same order."""
+    def order_repeats(self, columns: Sequence[str]) -> bool:
+        """Whether every run gives the same rows in the same order: by its plan, and in two
+        trials.
+        """
+        return self.plan_keeps_order() and self.checksum(columns) == self.checksum(columns)
+
+    def plan_keeps_order(self) -> bool:
+        return False
+
+    def checksum(self, columns: Sequence[str]) -> int:
+        """Of these columns and their positions, where there are positions."""
+        return 0
 
     @abstractmethod
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
@@ -72,11 +82,20 @@ class Polars(Backend):
     def lookup(self, table: pa.Table) -> Lazy:
         return nw.from_arrow(table, backend="polars").lazy()
 
-    def order_repeats(self) -> bool:
-        plan = re.sub(r'"[^"]*"', "", self.native.explain(optimized=False))
-        return not re.search(
-            r"\b(AGGREGATE|UNIQUE)(?!\[maintain_order: true)| JOIN:|\.(shuffle|sample)\(", plan
-        )
+    def plan_keeps_order(self) -> bool:
+        plan = self.native.explain(optimized=False)
+        if plan.count(" JOIN:") > plan.count(
+            f'LEFT PLAN ON: [col("{KEY}")]'
+        ):  # ours keep the order
+            return False
+        unordered = r"\b(AGGREGATE|UNIQUE)(?!\[maintain_order: true)|\.(shuffle|sample)\("
+        return not re.search(unordered, re.sub(r'"[^"]*"', "", plan))
+
+    def checksum(self, columns: Sequence[str]) -> int:
+        import polars
+
+        hashes = polars.struct(POSITION, *(self.inner[name] for name in columns)).hash()
+        return int(self.frame.to_native().select(hashes.bitwise_xor()).collect().item() or 0)
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         unit: Any = "ns" if getattr(self.types[name], "time_unit", None) == "ns" else "us"
@@ -123,7 +142,13 @@ class DuckDB(SqlBackend):
     md5_number, matches, row_hash = "CAST('0x' || {} AS BIGINT)", "regexp_full_match", "hash"
 
     def _prepare(self) -> Any:
-        columns = [f"#{place} AS {inner}" for place, inner in enumerate(self.inner.values(), 1)]
+        # Without a collation of the column's own, so that levels compare exactly.
+        columns = [
+            f"#{place}{' COLLATE C' if kind == 'VARCHAR' else ''} AS {inner}"
+            for place, (inner, kind) in enumerate(
+                zip(self.inner.values(), self.native.types, strict=True), 1
+            )
+        ]
         return self._select(self.native, [*columns, f"row_number() OVER () - 1 AS {POSITION}"])
 
     def _select(self, native: Any, expressions: list[str]) -> Any:
@@ -140,14 +165,24 @@ class DuckDB(SqlBackend):
         )
 
     def lookup(self, table: pa.Table) -> Lazy:
-        # A relation does not show its connection, but can run a query there. DuckDB finds `table`
+        import duckdb
+
+        # A relation does not show its connection, but can run a query there. DuckDB finds the table
         # among this function's variables. The view that `query` makes is not needed.
-        view = f"catfold_{secrets.token_hex(6)}"
-        found: Lazy = nw.from_native(self.native.query(view, 'FROM "table"'))
-        self.native.query(view, f"DROP VIEW {view}")
+        catfold_lookup_rows, view = table, f"catfold_{secrets.token_hex(6)}"  # noqa: F841
+        try:
+            found: Lazy = nw.from_native(self.native.query(view, "FROM catfold_lookup_rows"))
+        except duckdb.CatalogException:
+            raise CatfoldError(
+                "this DuckDB connection may not read lookup tables from Python. "
+                "Turn on enable_external_access "
+                "and python_enable_replacements, or run the query of to_sql."
+            ) from None
+        finally:
+            self.native.query(view, f"DROP VIEW {view}")
         return found
 
-    def order_repeats(self) -> bool:
+    def plan_keeps_order(self) -> bool:
         view = f"catfold_{secrets.token_hex(6)}"
         plan = self.native.query(view, f"EXPLAIN (FORMAT json) FROM {view}").fetchall()[0][1]
         kept = self.native.query(
@@ -156,9 +191,17 @@ class DuckDB(SqlBackend):
         self.native.query(view, f"DROP VIEW {view}")
         steps, names = json.loads(plan), []
         while steps:
-            names.append(steps[-1]["name"].strip())
-            steps += steps.pop()["children"]
+            step = steps.pop()
+            names.append(step["name"].strip())
+            if names[-1] != "ORDER_BY":  # which settles the order of whatever lies below
+                steps += step["children"]
         return bool(kept) and all(map(_KEEP_ORDER.fullmatch, names))
+
+    def checksum(self, columns: Sequence[str]) -> int:
+        hashed = ", ".join([POSITION, *(self.inner[name] for name in columns)])
+        return int(
+            self.frame.to_native().aggregate(f"bit_xor(hash({hashed}))").fetchall()[0][0] or 0
+        )
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         unit = "ns" if getattr(self.types[name], "time_unit", None) == "ns" else "us"
@@ -187,9 +230,6 @@ class Spark(SqlBackend):
         native = self.native.sparkSession.createDataFrame(table.combine_chunks(), schema)
         found: Lazy = nw.from_native(native.hint("broadcast"))
         return found
-
-    def order_repeats(self) -> bool:
-        return False
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         column = self.inner[name]

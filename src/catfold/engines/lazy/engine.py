@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from catfold.core import threads
 from catfold.core.arrays import to_numpy
-from catfold.core.fitting import with_orders
 from catfold.core.holdout.dealer import Dealer
 from catfold.core.holdout.folds import Folds, mix
 from catfold.core.holdout.past import Past
 from catfold.core.ledger import Ledger
 from catfold.core.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.core.model import Model
+from catfold.core.orders import with_orders
 from catfold.core.plan import Plan, make_plan
 from catfold.core.rows import Rows, Split
 from catfold.core.settings import Settings
@@ -51,7 +51,7 @@ def fit(
                 f"`groups` cannot be used with cv={settings.cv!r}. Give cv a number of folds."
             )
         settings = replace(settings, cv=Folds(settings.holdout.n, groups))
-    _require_supported(settings, backend, training)
+    _require_supported(settings, training)
 
     def has_fractions(name: str) -> bool:
         return bool(
@@ -70,6 +70,8 @@ def fit(
         groups=groups,
     )
     holdout = settings.holdout
+    if training:
+        _require_stable_order(holdout, backend, [*plan.sources, *filter(None, [y])])
     timed = with_moments(backend, holdout) if isinstance(holdout, Past) and training else None
     with threads.limit(settings.n_jobs):
         if isinstance(backend, SqlBackend):
@@ -250,7 +252,7 @@ def _require_dense(settings: Settings) -> None:
         )
 
 
-def _require_supported(settings: Settings, backend: Backend, training: bool) -> None:
+def _require_supported(settings: Settings, training: bool) -> None:
     require_updatable(settings)
     _require_dense(settings)
     holdout = settings.holdout
@@ -262,7 +264,10 @@ def _require_supported(settings: Settings, backend: Backend, training: bool) -> 
             f"{what} needs a table in memory. "
             "On a lazy one use Folds or Past without noise, or collect it first."
         )
-    if isinstance(holdout, Folds) and holdout.by is None and not backend.order_repeats():
+
+
+def _require_stable_order(holdout: Any, backend: Backend, columns: list[str]) -> None:
+    if isinstance(holdout, Folds) and holdout.by is None and not backend.order_repeats(columns):
         raise CatfoldError(
             f"{backend.label} has no stable row order, so folds by position could change between "
             "runs and leak labels. Deal them by a column that identifies a row or a group:\n"

@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from catfold.core.arrays import UNSEEN, Floats, Key, Numbers, to_arrow, to_numpy, whole
 from catfold.core.levels.levels import Levels
+from catfold.core.levels.values import without_views
 from catfold.core.levels.vocabulary import with_parts
 from catfold.core.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.core.model import Model, unseen_error
 from catfold.core.output import Lookup, Output
-from catfold.engines.lazy.backends import Backend, Lazy
+from catfold.engines.lazy.backends import KEY, Backend, Lazy
 from catfold.engines.lazy.expressions import Functions, by_fold, level, role_of
 
 FOLD = "fold"
@@ -23,7 +24,7 @@ def distinct_values(backend: Backend, name: str) -> pa.Array:
     found = whole(backend.collect(values).column(0))
     if len(found) > MAX_DRIVER_LEVELS:
         raise too_many_for_driver(name)
-    return found
+    return without_views(found)
 
 
 def join_levels(
@@ -38,28 +39,27 @@ def join_levels(
         codes = levels.find(values)
         values = values.filter(to_arrow(codes != UNSEEN))
         columns = {alias: column[codes[codes != UNSEEN]] for alias, column in columns.items()}
-    known = values.drop_null()
-    keys, table = {"key": level(backend, name)}, {"key": values}
-    if values.null_count:  # null equals nothing in a join, so it goes as a flag beside any value
-        keys, table = {"absent": keys["key"].is_null()}, {"absent": values.is_null()}
-        if len(known):
-            keys["key"] = Functions.where(
-                keys["absent"], nw.lit(known[0].as_py()), level(backend, name)
-            )
-            table["key"] = values.fill_null(known[0])
-    return _join(backend, frame, keys, table, columns)
+    frame = _join(backend, frame, level(backend, name), values, columns)
+    if not values.null_count:
+        return frame
+    # Null equals nothing in a join, so the missing level is filled in afterwards.
+    missing, absent = int(np.argmax(to_numpy(values.is_null()))), level(backend, name).is_null()
+    known = {alias: column[missing].item() for alias, column in columns.items()}
+    return frame.with_columns(
+        Functions.where(
+            absent, nw.lit(value, nw.Int64 if isinstance(value, int) else nw.Float64), nw.col(alias)
+        ).alias(alias)
+        for alias, value in known.items()
+        if value == value
+    )
 
 
 def _join(
-    backend: Backend,
-    frame: Lazy,
-    keys: dict[str, nw.Expr],
-    table: dict[str, pa.Array],
-    columns: Mapping[str, Numbers],
+    backend: Backend, frame: Lazy, key: nw.Expr, values: pa.Array, columns: Mapping[str, Numbers]
 ) -> Lazy:
     entries = {alias: to_arrow(column, np.isnan(column)) for alias, column in columns.items()}
-    lookup = backend.lookup(pa.table(table | entries))
-    return backend.join(frame.with_columns(**keys), lookup, list(keys)).drop(*keys)
+    lookup = backend.lookup(pa.table({KEY: values} | entries))
+    return backend.join(frame.with_columns(key.alias(KEY)), lookup, [KEY]).drop(KEY)
 
 
 class Joined:
@@ -73,14 +73,13 @@ class Joined:
         model: Model,
         frame: Lazy,
         training: bool,
-        extra: Mapping[Key, Mapping[str, Numbers]] | None = None,
     ) -> None:
         self.backend, self.model, self.training = backend, model, training
         keys = with_parts(model.plan.keys)
         self.code = {key: f"code{at}" for at, key in enumerate(keys)}
-        self.columns: dict[Key, dict[str, Numbers]] = {
-            key: dict((extra or {}).get(key, {})) for key in keys
-        }
+        self.columns: dict[Key, dict[str, Numbers]] = {key: {} for key in keys}
+        for key, unknown in model.unknown.items():
+            self.columns[key][f"{self.code[key]}_known"] = np.where(unknown[:-1], np.nan, 1.0)
         self.values = {output.name: self._value(output) for output in model.outputs}
         vocabulary = model.ledger.vocabulary
         for key in keys:
@@ -89,9 +88,7 @@ class Joined:
                 frame = join_levels(backend, frame, key[0], vocabulary.levels[key], columns)
             else:
                 packed = nw.col(self.code[key[:-1]]) * (1 << 32) + nw.col(self.code[key[-1:]])
-                frame = _join(
-                    backend, frame, {"key": packed}, {"key": vocabulary.levels[key].values}, columns
-                )
+                frame = _join(backend, frame, packed, vocabulary.levels[key].values, columns)
         self.frame = frame
 
     def _value(self, output: Output) -> nw.Expr:
@@ -119,7 +116,7 @@ class Joined:
     def refuse_unseen(self) -> None:
         """With unseen="error". This runs a query now, since a lazy result could not raise later."""
         for subject in self.model.strict_subjects:
-            unseen = self.frame.filter(nw.col(self.code[subject.key]).is_null())
+            unseen = self.frame.filter(nw.col(f"{self.code[subject.key]}_known").is_null())
             if count := int(to_numpy(self.backend.collect(unseen.select(nw.len())).column(0))[0]):
                 examples = (
                     unseen.select(*(self.backend.inner[name] for name in subject.key))

@@ -1,18 +1,17 @@
 """`Past` on a lazy table: the engine keeps running tallies, and the core's formulas read them."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import Key, Numbers
+from catfold.core.arrays import Key
 from catfold.core.features.build import build_outputs
 from catfold.core.features.pooling import Pool
+from catfold.core.features.visible import visible_values
 from catfold.core.holdout.past import Past, missing_times
 from catfold.core.model import Model
-from catfold.core.stats.smoothing import Learned, Rule
 from catfold.core.stats.tally import Tally
 from catfold.engines.lazy.backends import Backend, Lazy
 from catfold.engines.lazy.expressions import Functions, Lessons, level
@@ -64,52 +63,52 @@ def with_moments(backend: Backend, past: Past) -> Lazy:
 def encode_in_time(model: Model, lessons: Lessons, frame: Lazy) -> Any:
     """The training result. `frame` has its moments."""
     settings, backend = model.settings, lessons.backend
-    terms = lessons.terms(settings.spread) | {"rows": lessons.counts()["rows"]}
-    # One running tally for each link of each chain, by the slot that pooling gives a level.
-    scopes: dict[tuple[Key, bool], str] = {}
-    slots: dict[Key, dict[str, Numbers]] = {}
-    for subject in model.plan.subjects:
-        for depth, key in enumerate(subject.chain):
-            scope = scopes.setdefault((key, depth > 0), f"slot{len(scopes)}")
-            pool = Pool.of(model.ledger, key, settings.min_count, nested=depth > 0)
-            slots.setdefault(key, {})[scope] = pool.slot_of(
-                np.arange(model.ledger.vocabulary.size(key))
-            )
-    joined = Joined(backend, model, frame.with_columns(**terms, everything=nw.lit(0)), False, slots)
-    rows = joined.frame
-    for scope in ("everything", *scopes.values()):
+    terms = lessons.terms(settings.spread) | lessons.counts()
+    joined = Joined(backend, model, frame.with_columns(**terms, everything=nw.lit(0)), False)
+    rows, scopes = joined.frame, dict[Key | None, str]({None: "everything"})
+    scopes.update((key, joined.code[key]) for key in model.plan.keys)
+    for scope in scopes.values():
         joined.frame = backend.join(
             joined.frame, _running(rows, scope, list(terms)), [scope, "asked"]
         )
-
-    def visible(scope: str, row: int) -> Tally:
-        seen: dict[str, Any] = {name: nw.col(f"{scope}_{name}") for name in terms}
-        squares = seen.get(f"squares{row}", seen[f"sums{row}"])
-        return Tally(
-            seen["weight"], seen[f"sums{row}"], squares, seen.get("weight_squares"), squares
-        )
-
+    visible = _Visible(scopes, list(terms))
     for subject in model.plan.subjects:
-        chain = [scopes[key, depth > 0] for depth, key in enumerate(subject.chain)]
         outputs, smoothed = build_outputs(settings, model.ledger, subject, False)
-        for output in outputs:
-            if output.feature == "log_count":
-                joined.values[output.name] = (nw.col(f"{chain[-1]}_rows") + 1).log()
-        for feature in smoothed:
-            for row, output in enumerate(o for o in outputs if o.feature == feature.feature):
-                rules = [_for_row(link.rule, row) for link in feature.links]
-                tallies, start = (
-                    [visible(scope, row) for scope in chain],
-                    float(feature.start[row, 0, 0]),
-                )
-                joined.values[output.name] = feature.row_by_row(
-                    visible("everything", row), tallies, rules, start, Functions
-                )
+        for output, _, value in visible_values(settings, outputs, smoothed, visible, Functions):
+            joined.values[output.name] = value
     return joined.result()
 
 
+@dataclass(frozen=True)
+class _Visible:
+    """The running sums, as expressions."""
+
+    scopes: dict[Key | None, str]
+    terms: list[str]
+
+    def tally(self, key: Key | None, pool: Pool | None) -> Tally:
+        def seen(prefix: str) -> Any:
+            return [
+                nw.col(f"{self.scopes[key]}_{name}")
+                for name in self.terms
+                if name.startswith(prefix)
+            ]
+
+        weight, *squared = seen("weight")
+        squares = seen("squares") or seen("sums")
+        return Tally(weight, seen("sums"), squares, squared[0] if squared else None, squares)
+
+    def rows(self, key: Key) -> nw.Expr:
+        return nw.col(f"{self.scopes[key]}_rows")
+
+    def weight(self, key: Key | None) -> nw.Expr:
+        return nw.col(f"{self.scopes[key]}_total")
+
+
 def _running(rows: Lazy, scope: str, terms: list[str]) -> Lazy:
-    """For each slot and time: the terms of the labels known strictly before. Ties share one row."""
+    """For each level and time: the terms of the labels known strictly before. Ties share
+    one row.
+    """
     labels = rows.select(scope, *terms, asked=nw.col("known"))
     questions = rows.select(
         scope, *(nw.lit(0.0, nw.Float64).alias(name) for name in terms), "asked"
@@ -122,9 +121,3 @@ def _running(rows: Lazy, scope: str, terms: list[str]) -> Lazy:
         f"{scope}_{name}": nw.col(name).cum_sum().over(scope, order_by="asked") for name in terms
     }
     return earlier.select(scope, "asked", **running)
-
-
-def _for_row(rule: Rule, row: int) -> Rule:
-    if isinstance(rule, Learned) and isinstance(rule.rows, np.ndarray):
-        return replace(rule, rows=float(rule.rows[row, 0, 0]))
-    return rule

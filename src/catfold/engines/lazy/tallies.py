@@ -22,6 +22,7 @@ from catfold.core.target import read_labels, read_weights, warn_if_class_codes
 from catfold.engines.lazy.backends import Backend, Lazy, SqlBackend
 from catfold.engines.lazy.expressions import Lessons, level
 from catfold.engines.lazy.joining import FOLD
+from catfold.errors import CatfoldError
 
 
 def survey(
@@ -32,6 +33,11 @@ def survey(
     numeric = y is not None and (
         settings.target_kind == "continuous" or (numeric and settings.target_kind == "auto")
     )
+    for name in filter(None, (weight, y if numeric else None)):
+        if not (backend.types[name].is_numeric() or backend.types[name] == nw.Boolean):
+            raise CatfoldError(
+                f"column {name!r} holds {backend.types[name]} values. Cast it to numbers."
+            )
     facts = {"rows": nw.len()}
     if y is not None and numeric:
         value = level(backend, y).cast(nw.Float64)
