@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 from tables import CONTAINERS
 
 from catfold.cli.main import main
-from catfold.core.levels import compiled
+from catfold.core.compiled import switch
 
 settings.register_profile(
     "seeded",
@@ -26,9 +26,7 @@ def make(request):
 
 @pytest.fixture(params=["arrow kernels", "compiled kernels"])
 def kernels(request, monkeypatch):
-    monkeypatch.setattr(
-        compiled, "BREAK_EVEN", 0 if request.param == "compiled kernels" else 1 << 62
-    )
+    monkeypatch.setattr(switch, "BREAK_EVEN", 0 if request.param == "compiled kernels" else 1 << 62)
 
 
 @pytest.fixture

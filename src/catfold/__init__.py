@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from catfold.core.compiled.switch import warm_up as warm_up
     from catfold.core.holdout.folds import Folds as Folds
     from catfold.core.holdout.past import Past as Past
-    from catfold.core.levels.compiled import warm_up as warm_up
     from catfold.core.stats.smoothing import Sigmoid as Sigmoid
     from catfold.encoding import Encoding as Encoding
     from catfold.errors import CatfoldError as CatfoldError
@@ -42,7 +42,7 @@ _HOMES = {
     "load": "estimators.loading",
     "rank": "insight.ranking",
     "report": "insight.reporting",
-    "warm_up": "core.levels.compiled",
+    "warm_up": "core.compiled.switch",
 }
 __all__ = list(_HOMES)
 

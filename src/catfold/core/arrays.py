@@ -4,6 +4,7 @@ The moves go through buffers because `pa.array` and `Array.to_numpy` import pand
 double the start-up time of the command line and of a service.
 """
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,16 @@ Key: TypeAlias = tuple[str, ...]  # the columns whose values together make a lev
 
 # The code of a level that training never saw. It indexes the last entry of a lookup table.
 UNSEEN = -1
+
+
+def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Numbers:
+    """`np.empty`, but large arrays come from Arrow's pool, whose pages need not be faulted
+    in again.
+    """
+    count, dtype = math.prod(shape) if isinstance(shape, tuple) else shape, np.dtype(dtype)
+    if count < 1 << 17:
+        return np.empty(shape, dtype)
+    return np.frombuffer(pa.allocate_buffer(count * dtype.itemsize), dtype).reshape(shape)
 
 
 def chunks(column: Column) -> list[pa.Array]:
@@ -86,6 +97,8 @@ def holds_any(texts: Column, marks: str) -> bool:
 
 def gather(table: Numbers, codes: Codes, out: Numbers | None = None) -> Numbers:
     """`table[codes]`, in which UNSEEN reads the last entry. Wrapping skips a bounds pass."""
+    if out is None and len(codes) >= 1 << 17:
+        out = empty(len(codes), table.dtype)
     result: Numbers = table.take(codes, mode="wrap", out=out)
     return result
 

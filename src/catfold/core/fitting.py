@@ -169,10 +169,10 @@ class _Job:
     overall_seen: Tally | None = None  # what each row sees of all levels, if it has a sight
 
     def run(self, subject: Subject) -> _Part:
-        settings, counts, tallies, cells = self.settings, {}, {}, None
+        settings, counts, tallies = self.settings, {}, {}
         for key in subject.chain:
             codes, size = self.codes[key], self.ledger.vocabulary.size(key)
-            counts[key], tally, cells = tally_key(
+            counts[key], tally = tally_key(
                 key, codes, size, self.rows.weight, self.terms, settings.spread
             )
             if tally:
@@ -183,9 +183,7 @@ class _Job:
         values, noise = self._row_by_row(outputs, smoothed), Noise(settings.seed)
         for output in outputs if self.training else []:
             if output.name not in values:
-                values[output.name] = training_values(
-                    output, self.codes, self.split.folds, noise, cells
-                )
+                values[output.name] = training_values(output, self.codes, self.split.folds, noise)
         totals = {key: tally.total() for key, tally in tallies.items()}
         return _Part(counts, totals, [output.for_new_rows() for output in outputs], values)
 
@@ -211,17 +209,15 @@ class _Job:
 
 def tally_key(
     key: Key, codes: Codes, size: int, weight: Floats | None, terms: Terms | None, spread: bool
-) -> tuple[Counts, Tally | None, Codes | None]:
-    """The counts and the tally of one key, and each row's cell in that tally."""
+) -> tuple[Counts, Tally | None]:
     if terms is None:
-        return Counts.of(codes, weight, size), None, None
+        return Counts.of(codes, weight, size), None
     require_tally_room(key, size, *terms.fold_squares.shape)
-    cells = terms.cells(codes, size)
-    tally = terms.tally(cells, size, spread)
+    tally = terms.tally(codes, size, spread)
     if terms.weight is not None:
-        return Counts.of(codes, weight, size), tally, cells
+        return Counts.of(codes, weight, size), tally
     total = tally.weight.sum(axis=0)  # every row is labelled and counts once
-    return Counts(total, total), tally, cells
+    return Counts(total, total), tally
 
 
 def training_values(
@@ -229,10 +225,9 @@ def training_values(
     codes: Mapping[Key, Codes],
     folds: Codes | None,
     noise: Noise,
-    cells: Codes | None = None,
 ) -> Numbers:
     """One output for training rows, with their noise."""
-    values = output.training_values(codes, folds, cells)
+    values = output.training_values(codes, folds)
     if output.noise is None:
         return values
     return noise.add(

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from catfold.core import threads
 from catfold.core.arrays import Codes, Floats, Key, Numbers, gather
+from catfold.core.cells import read_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,15 +16,12 @@ class Lookup:
     values: Floats  # (levels + 1,): the last is for an unseen level
     training: Floats | None = None  # (folds, levels), or one row for all folds
 
-    def in_training(self, codes: Codes, folds: Codes | None, cells: Codes | None = None) -> Floats:
-        """`cells` may give `folds * levels + codes`, if that is at hand."""
-        if self.training is None:
-            return gather(self.values, codes)
-        if folds is None or len(self.training) == 1:
-            return gather(self.training[0], codes)
-        if cells is None:
-            cells = np.multiply(folds, self.training.shape[1], dtype=np.intp) + codes
-        return gather(self.training.reshape(-1), cells)
+    def in_training(self, codes: Codes, folds: Codes | None) -> Floats:
+        if self.training is None or folds is None or len(self.training) == 1:
+            return read_cells(
+                self.values if self.training is None else self.training[0], None, codes
+            )
+        return read_cells(self.training, folds, codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,29 +48,22 @@ class Output:
     def values(self, codes: Mapping[Key, Codes]) -> Numbers:
         first, *others = self.lookups
         if not others:
-            found = codes[first.key]
-            result = np.empty(len(found), self.dtype)
-            threads.over_rows(
-                lambda rows: gather(self.table, found[rows], result[rows]), len(found)
-            )
-            return result
-        result = gather(first.values, codes[first.key])
+            return read_cells(self.table, None, codes[first.key])
+        result = read_cells(first.values, None, codes[first.key])
         for lookup in others:
             if self.additive:
-                result += gather(lookup.values, codes[lookup.key])
+                result += read_cells(lookup.values, None, codes[lookup.key])
             else:
                 open_rows = np.flatnonzero(np.isnan(result))
                 result[open_rows] = gather(lookup.values, codes[lookup.key][open_rows])
         return result.astype(self.dtype, copy=False)
 
-    def training_values(
-        self, codes: Mapping[Key, Codes], folds: Codes | None, cells: Codes | None = None
-    ) -> Numbers:
+    def training_values(self, codes: Mapping[Key, Codes], folds: Codes | None) -> Numbers:
         """Values for the rows of the fit, before noise."""
         first, *others = self.lookups
         if first.training is None:
             return self.values(codes)
-        result = first.in_training(codes[first.key], folds, cells)
+        result = first.in_training(codes[first.key], folds)
         for lookup in others if self.additive else []:
             result += lookup.in_training(codes[lookup.key], folds)
         return result.astype(self.dtype, copy=False)

@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from functools import cache
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,29 +38,67 @@ def limit(n_jobs: int | None) -> Iterator[None]:
         _local.threads = before
 
 
-def spread(task: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """`map`, in order, on threads when each task covers enough `rows`."""
-    items = list(items)
-    if rows < WORTH_A_THREAD or (workers := min(available(), len(items))) < 2:
-        return [task(item) for item in items]
+def is_shared() -> bool:
+    """Whether an outer `spread` already has a task for every thread."""
+    return bool(getattr(_local, "shared", False))
+
+
+@cache
+def _helpers(count: int) -> Any:
+    """The threads are kept, because a new one would have to fault its memory in afresh."""
     from concurrent.futures import ThreadPoolExecutor
 
-    share = available() // workers
+    return ThreadPoolExecutor(count, "catfold")
 
-    def run(item: Item) -> Result:
-        with limit(share):
-            return task(item)
 
-    # A pool for each call holds no threads across a fork.
-    pool = ThreadPoolExecutor(workers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+def spread(task: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    """`map`, in order, on threads when each task covers enough `rows`.
+
+    The caller works through the items too, and waits only for helpers that have joined in. So calls
+    may nest, and a thread that runs out of work helps with what is left of another's.
+    """
+    items = list(items)
+    if rows < WORTH_A_THREAD or len(items) < 2 or (count := available()) < 2:
+        return [task(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    pending, shared = deque(enumerate(items)), is_shared() or len(items) >= count
+
+    def work() -> None:
+        before, _local.shared = is_shared(), shared
+        try:
+            with limit(count):
+                while entry := _next(pending):
+                    results[entry[0]] = task(entry[1])
+        finally:
+            pending.clear()  # after an error, nothing more is started
+            _local.shared = before
+
+    helpers = [_helpers(count - 1).submit(work) for _ in range(min(count, len(items)) - 1)]
     try:
-        return list(pool.map(run, items))
+        work()
     finally:
-        pool.shutdown(cancel_futures=True)
+        joined = [helper for helper in helpers if not helper.cancel()]
+        for helper in joined:
+            helper.result()
+    done, results = results, []  # a cancelled helper stays queued for a while, and must not hold these
+    return done
+
+
+def _next(pending: deque[Item]) -> Item | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
 
 
 def over_rows(task: Callable[[slice], Result], rows: int) -> list[Result]:
-    """Run `task` on consecutive ranges of rows, one for each free thread."""
+    """Run `task` on consecutive ranges of rows, one for each thread."""
     parts = min(available(), rows // (4 * WORTH_A_THREAD)) if rows >= 8 * WORTH_A_THREAD else 1
+    if parts == 1:
+        return [task(slice(0, rows))]
     edges = [rows * part // parts for part in range(parts + 1)]
     return spread(task, [slice(start, stop) for start, stop in pairwise(edges)], rows)

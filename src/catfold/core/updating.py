@@ -36,7 +36,7 @@ def ledger_of(settings: Settings, plan: Plan, rows: Rows, split: Split) -> Ledge
     sums = threads.spread(
         lambda key: tally_key(
             key, codes[key], vocabulary.size(key), rows.weight, terms, settings.spread
-        )[:2],
+        ),
         keys,
         rows.size,
     )

@@ -94,13 +94,10 @@ def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
     evidence, codes = Mean().evidence(tally), np.flatnonzero(tally.weight[0])
     mean, rows = evidence.estimate[row, 0, codes] + target.center, evidence.effective[0, codes]
     if target.kind == "continuous":
-        within, freedom = Mean().noise(tally, evidence)
-        overall = tally.overall()
-        variance = (
-            within[row, 0]
-            if freedom[0] >= 1
-            else Mean().noise(overall, Mean().evidence(overall))[0][row, 0]
-        )
+        # With no repeated level, the spread of all rows stands in for that within a level.
+        summary, overall = Mean().summarise(tally, None), tally.overall()
+        summary = summary if summary.freedom[0] >= 1 else Mean().summarise(overall, None)
+        variance = Mean().within(summary, overall)[row, 0]
         middle, reach, quantity = (
             mean,
             Z * np.sqrt(variance / rows),

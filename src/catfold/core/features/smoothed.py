@@ -1,7 +1,7 @@
 """Features from the target: a statistic of each level, pulled toward its parent or the prior."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from catfold.core.noise import target_deviation
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
+from catfold.core.stats.blocks import Blocks
 from catfold.core.stats.quantile import SortedLabels
 from catfold.core.stats.smoothing import Learned, Rule
 from catfold.core.stats.statistic import Mean, Spread, WeightOfEvidence
@@ -57,38 +58,32 @@ class Smoothed:
         all rows.
         """
         statistic = _statistic(settings, ledger.target or Target(), feature)
+        fixed = _CROSS_RULE if subject.is_cross and _is_default(settings) else settings.smoothing
         links: list[Link] = []
-        above = None
+        above = parents = None
         for key in subject.chain:
             pool = Pool.of(ledger, key, settings.min_count, nested=bool(links))
-            tally = pool.add_up(ledger.tallies[key])
-            tally = tally.seen_by_folds() if len(tally.weight) > 1 else tally
-            parent = None
-            if above is not None:
-                parent = above.take(pool.for_slots(ledger.vocabulary.halves(key)[0]), axis=-1)
-            if quantiles is None or feature != "target":
-                evidence = statistic.evidence(tally)
-                fixed = (
-                    _CROSS_RULE
-                    if subject.is_cross and _is_default(settings)
-                    else settings.smoothing
-                )
-                rule, prior = statistic.learn(fixed, tally, evidence, parent)
-            else:
-                labels, codes = quantiles
-                evidence, sides = labels.evidence(pool.slot_of(codes[key]), pool.size)
-                rule = statistic.learn(settings.smoothing, sides, statistic.evidence(sides), None)[
-                    0
-                ]
-                prior = labels.overall[None, :, None]
-            if parent is None:
-                parent = top = prior
-                overall = tally.overall()
-            value = evidence.smoothed(rule, parent)
-            above = pool.for_levels(value) if key != subject.key else None
-            links.append(
-                Link(key, pool, rule, pool.for_levels(statistic.finish(value, evidence, top)))
+            if links:
+                parents = pool.for_slots(ledger.vocabulary.halves(key)[0])
+            blocks = Blocks(
+                statistic, pool.add_up(ledger.tallies[key]), above=above, parents=parents
             )
+            if quantiles is not None and feature == "target":
+                evidence, sides = quantiles[0].evidence(pool.slot_of(quantiles[1][key]), pool.size)
+                rule, _ = Blocks(statistic, sides, viewed=True).learn(fixed)
+                blocks, prior = (
+                    replace(blocks, evidence=evidence),
+                    quantiles[0].overall[None, :, None],
+                )
+            else:
+                rule, prior = blocks.learn(fixed)
+            if not links:
+                top, overall = prior, blocks.overall
+            links.append(
+                Link(key, pool, rule, pool.for_levels(blocks.values(rule, top, finished=True)))
+            )
+            if key != subject.key:
+                above = pool.for_levels(blocks.values(rule, top, finished=False))
         return cls(
             feature,
             statistic,

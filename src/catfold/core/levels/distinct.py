@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Column, chunks, gather, to_arrow, to_numpy, whole
-from catfold.core.levels import compiled
+from catfold.core.arrays import Codes, Column, chunks, empty, gather, to_arrow, to_numpy, whole
+from catfold.core.compiled import table as compiled
 from catfold.core.levels.values import Spelling, is_text, not_a_level, standard, without_views
 
 
@@ -79,14 +79,14 @@ def _by_hashing(column: Column) -> tuple[pa.Array, Codes]:
         column = column.cast(column.type.storage_type)
     if column.type == pa.float16():
         column = column.cast(pa.float32())
-    if _mostly_distinct(column):
+    if threads.is_shared() or _mostly_distinct(column):
         return _hash_part(column)
     parts = threads.over_rows(lambda rows: _hash_part(column[rows]), len(column))
     if len(parts) == 1:
         return parts[0]
     values, merged = _hash_part(pa.chunked_array([values for values, _ in parts]))
     edges = np.cumsum([0] + [len(values) for values, _ in parts])
-    codes = np.empty(len(column), np.int32)
+    codes = empty(len(column), np.int32)
     rows = np.cumsum([0] + [len(part) for _, part in parts])
 
     def renumber(part: int) -> None:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from catfold.core import threads
 from catfold.core.arrays import UNSEEN, Codes, Column, gather, to_arrow, to_numpy, whole
-from catfold.core.levels import compiled
+from catfold.core.compiled import table as compiled
 from catfold.core.levels.distinct import dictionary_parts, distinct
 from catfold.core.levels.kept import KeptIndex
 from catfold.core.levels.values import (

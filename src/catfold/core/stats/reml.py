@@ -5,13 +5,18 @@ within-level variance over the between-level variance. Levels of equal n enter t
 through their totals, so every view is fitted at once on one grid of m.
 """
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
-from catfold.core.arrays import Floats, sum_by
+from catfold.core.arrays import Codes, Floats
+from catfold.core.cells import power_sums
 
 _STEP = 0.4
 _LOG_STRENGTHS = np.arange(-14.0, 22.0, _STEP)
-_INVERSE_STRENGTHS = np.exp(-_LOG_STRENGTHS)
+_INVERSE_STRENGTHS = np.append(np.exp(-_LOG_STRENGTHS), 0.0)  # last: no between-level variance
 # The best grid point and three on each side give a polynomial, whose minimum is the answer.
 _REACH = np.arange(-3, 4)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(_REACH.astype(float), increasing=True))
@@ -25,33 +30,64 @@ _DROPPED_BITS = 42
 _ONE = np.float64(1).view(np.int64) >> _DROPPED_BITS
 
 
-def fit_reml(
-    means: Floats, counts: Floats, within: Floats, freedom: Floats
-) -> tuple[Floats, Floats]:
+@dataclass(frozen=True)
+class CountTotals:
+    """For each distinct count: how many levels have it, and the sums of their means and squares."""
+
+    sizes: Floats  # (counts,)
+    totals: Floats  # (3, outputs, views, counts)
+
+    @classmethod
+    def of(cls, means: Floats, counts: Floats, whole: bool) -> "CountTotals":
+        """`means` is (outputs, views, levels) and `counts` (views, levels), 0 for an absent
+        level.
+        """
+        bins: Codes
+        top = counts.max(initial=0)
+        if whole and top <= min(2_048, counts.shape[1]):
+            bins, sizes = counts.astype(np.int32), np.arange(top + 1)
+        else:
+            bins, sizes = _binned(counts)
+        shape = len(counts), len(sizes)
+        bins += np.arange(0, shape[0] * shape[1], shape[1], dtype=np.int32)[:, None]
+        totals = np.stack(
+            [power_sums(None, bins.ravel(), shape, row.ravel(), range(3)) for row in means], axis=1
+        )
+        used = totals[0, 0].any(axis=0) & (sizes > 0)
+        return cls(sizes[used], totals[..., used])
+
+    @classmethod
+    def together(cls, parts: Sequence["CountTotals"]) -> "CountTotals":
+        if len(parts) == 1:
+            return parts[0]
+        sizes = np.unique(np.concatenate([part.sizes for part in parts]))
+        totals = np.zeros((*parts[0].totals.shape[:-1], len(sizes)))
+        for part in parts:
+            totals[..., np.searchsorted(sizes, part.sizes)] += part.totals
+        return cls(sizes, totals)
+
+
+def fit_reml(by_count: CountTotals, within: Floats, freedom: Floats) -> tuple[Floats, Floats]:
     """The strength and the prior, each (outputs, views).
 
-    `means` is (outputs, views, levels) and `counts` (views, levels), 0 for an absent level.
     `within` estimates the variance of one row, with `freedom` (views,) degrees of freedom.
     """
-    sizes, levels, first, second = _totals_by_count(means, counts)
+    sizes, levels, first = by_count.sizes, by_count.totals[0, 0], by_count.totals[1]
     present = levels.sum(axis=-1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        inverse = np.append(_INVERSE_STRENGTHS, 0.0)  # the last has no between-level variance
-        precision = 1 / (1 / sizes[:, None] + inverse)
-        weight = levels @ precision
-        weighted = first @ precision
-        raw = second @ precision
+        precision = 1 / (1 / sizes[:, None] + _INVERSE_STRENGTHS)
+        weight, weighted, raw = _product(by_count.totals, precision)
         between = np.maximum(raw - weighted**2 / weight, 0)
 
         # With few repeats, a chance agreement of their labels would say "trust every level". The
         # overall variance stands in for the degrees of freedom that are lacking.
         residual = within * freedom
         overall = (residual + between[..., -1]) / (freedom + present - 1)
-        lacking = np.maximum(np.clip(present / 2, 20, 300) - freedom, 0)
+        lacking = np.maximum((present / 2).clip(20, 300) - freedom, 0)
         residual = residual + lacking * overall
         deviance = (
             (freedom + lacking + present - 1)[:, None] * np.log(residual[..., None] + between)
-            - levels @ np.log(precision)
+            - _product(levels, np.log(precision))
             + np.log(weight)
         )
         strength = _minimum(deviance[..., :-1])
@@ -64,62 +100,35 @@ def fit_reml(
     return strength, np.where(present > 0, prior, 0.0)
 
 
-def _totals_by_count(means: Floats, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each distinct count; and for each view and count, the levels, their means and their
-    squares.
-    """
-    outputs, views, size = means.shape
-    # Many small views go in one call; a large one goes alone, and stays in the cache.
-    group = max(1, 50_000 // max(size, 1))
-    width = int(_bin(np.array([counts.max(initial=1.0)]))[0]) + 1
-    used = np.zeros(width, np.bool_)
-    parts = []
-    for start in range(0, views, group):
-        rows = slice(start, start + group)
-        bins = _bin(counts[rows])
-        here = np.zeros(width, np.bool_)
-        if size < width:  # few levels: number the bins in use, and skip the rest
-            here[bins] = True
-            kept = np.flatnonzero(here)
-            number = np.empty(width, np.intp)
-            number[kept] = np.arange(len(kept))
-            bins = number[bins]
-        else:
-            kept = np.arange(width)
-        if len(bins) > 1:
-            bins += np.arange(len(bins))[:, None] * len(kept)
-        terms = [
-            None,
-            *(m.ravel() for m in means[:, rows]),
-            *(m.ravel() ** 2 for m in means[:, rows]),
-        ]
-        totals = np.stack([sum_by(bins.ravel(), term, len(bins) * len(kept)) for term in terms])
-        totals = totals.reshape(len(terms), len(bins), len(kept))
-        filled = (totals[0].any(axis=0)) & (kept > 0)
-        used[kept[filled]] = True
-        parts.append((rows, kept[filled], totals[..., filled]))
-    ids = np.flatnonzero(used)
-    result = np.zeros((1 + 2 * outputs, views, len(ids)))
-    for rows, kept, totals in parts:
-        result[:, rows, np.searchsorted(ids, kept)] = totals
-    sizes = ((ids - 1 + _ONE) << _DROPPED_BITS).view(np.float64)
-    return sizes, result[0], result[1 : 1 + outputs], result[1 + outputs :]
+def _product(left: Floats, right: Floats) -> Floats:
+    """`left @ right`, in pieces too small for BLAS to start threads, which would spin beside ours."""
+    rows, result = left.reshape(math.prod(left.shape[:-1]), len(right)), np.zeros((*left.shape[:-1], right.shape[1]))
+    flat, side = result.reshape(len(rows), -1), 200_000 // (33 * right.shape[1])
+    for top in range(0, len(rows), 33):
+        for start in range(0, len(right), side):
+            flat[top : top + 33] += rows[top : top + 33, start : start + side] @ right[start : start + side]
+    return result
 
 
-def _bin(counts: Floats) -> "np.ndarray[tuple[int, ...], np.dtype[np.int64]]":
-    """0 for an absent level, 1 for a count of one, and so on upward."""
-    bins = counts.view(np.int64) + ((1 << _DROPPED_BITS - 1) - (int(_ONE) - 1 << _DROPPED_BITS))
-    bins >>= _DROPPED_BITS
-    return np.maximum(bins, 0, out=bins)
+def _binned(counts: Floats) -> tuple[Codes, Floats]:
+    """Each count's bin, and each bin's count. Only bins in use are numbered."""
+    bits = counts.view(np.int64) + ((1 << _DROPPED_BITS - 1) - (int(_ONE) - 1 << _DROPPED_BITS))
+    bits >>= _DROPPED_BITS
+    np.maximum(bits, 0, out=bits)  # 0 for an absent level, 1 for a count of one, and so on upward
+    used = np.zeros(bits.max(initial=0) + 1, np.bool_)
+    used[bits] = True
+    kept, number = np.flatnonzero(used), np.empty(len(used), np.int32)
+    number[kept] = np.arange(len(kept))
+    return number.take(bits), ((kept - 1 + _ONE) << _DROPPED_BITS).view(np.float64) * (kept > 0)
 
 
 def _minimum(deviance: Floats) -> Floats:
     """The strength at the bottom of each curve along the last axis."""
     curves = deviance.reshape(-1, deviance.shape[-1])
     each = np.arange(len(curves))[:, None]
-    best = np.clip(curves.argmin(axis=1), 3, curves.shape[1] - 4)[:, None]
-    fine = (curves[each, best + _REACH] - curves[each, best]) @ _FINE_VALUES
-    low = np.clip(fine.argmin(axis=1), 1, len(_FINE) - 2)[:, None]
+    best = np.minimum(np.maximum(curves.argmin(axis=1), 3), curves.shape[1] - 4)[:, None]
+    fine = _product(curves[each, best + _REACH] - curves[each, best], _FINE_VALUES)
+    low = np.minimum(np.maximum(fine.argmin(axis=1), 1), len(_FINE) - 2)[:, None]
     left, middle, right = fine[each, low + _NEARBY].T
     bend = left - 2 * middle + right
     vertex = np.clip(np.where(bend > 0, (left - right) / (2 * bend), 0), -1, 1)

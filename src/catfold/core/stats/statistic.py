@@ -4,13 +4,14 @@ Each statistic reads an estimate from a tally, which is smoothed and then finish
 `smoothing`, `evidence` and `finish` also run on a lazy engine's expressions.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from catfold.core.arrays import Floats
-from catfold.core.stats.reml import fit_reml
+from catfold.core.stats.reml import CountTotals, fit_reml
 from catfold.core.stats.smoothing import TINY, Learned, Rule, blend
 from catfold.core.stats.tally import Tally
 
@@ -28,6 +29,26 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """All that learned smoothing needs of some levels. Those of separate levels add up."""
+
+    by_count: CountTotals
+    sums: Floats  # (outputs, views): what the statistic estimates its within-level variance from
+    freedom: Floats  # (views,)
+    divisor: Floats
+
+    @classmethod
+    def together(cls, parts: Sequence["Summary"]) -> "Summary":
+        if len(parts) == 1:
+            return parts[0]
+        sums = (
+            np.sum([getattr(part, name) for part in parts], axis=0)
+            for name in ("sums", "freedom", "divisor")
+        )
+        return cls(CountTotals.together([part.by_count for part in parts]), *sums)
+
+
+@dataclass(frozen=True)
 class Mean:
     center: float = 0.0
 
@@ -41,34 +62,30 @@ class Mean:
         """From a smoothed estimate to the number that is reported."""
         return value + self.center if self.center else value
 
-    def learn(
-        self,
-        smooth: Rule | None,
-        tally: Tally,
-        evidence: Evidence,
-        parent: Floats | None,
-    ) -> tuple[Rule, Floats]:
-        """The rule and the prior, (outputs, views, 1). No `smooth` means that they are learned."""
-        if smooth is not None:
-            return smooth, self.overall(tally)
-        within, freedom = self.noise(tally, evidence)
-        estimate = evidence.estimate if parent is None else evidence.estimate - parent
-        strength, prior = fit_reml(estimate, evidence.effective, within, freedom)
-        return Learned(strength[..., None]), prior[..., None]
-
     def overall(self, tally: Tally) -> Floats:
         """The estimate of all levels together."""
         estimate: Floats = self.evidence(tally.overall()).estimate
         return estimate
 
-    def noise(self, tally: Tally, evidence: Evidence) -> tuple[Floats, Floats]:
-        """The variance of one row around its level's mean, and its degrees of freedom."""
+    def summarise(self, tally: Tally, parent: Floats | None) -> Summary:
+        evidence = self.evidence(tally)
+        estimate = evidence.estimate if parent is None else evidence.estimate - parent
+        by_count = CountTotals.of(estimate, evidence.effective, tally.weight_squares is None)
         explained = np.einsum("ovl,ovl->ov", tally.sums, evidence.estimate)
-        freedom = evidence.effective.sum(axis=-1) - (tally.weight > 0).sum(axis=-1)
+        freedom = evidence.effective.sum(axis=-1) - by_count.totals[0, 0].sum(axis=-1)
         divisor = freedom if tally.weight_squares is None else _spare_weight(tally).sum(axis=-1)
-        return np.maximum(tally.squares - explained, 0) / np.where(
-            freedom > 1e-9, divisor, np.inf
-        ), freedom
+        return Summary(by_count, explained, freedom, divisor)
+
+    def within(self, summary: Summary, overall: Tally) -> Floats:
+        """The variance of one row around its level's estimate."""
+        return np.maximum(overall.squares - summary.sums, 0) / np.where(
+            summary.freedom > 1e-9, summary.divisor, np.inf
+        )
+
+    def learn(self, summary: Summary, overall: Tally) -> tuple[Rule, Floats]:
+        """The rule and the prior, (outputs, views, 1), by REML."""
+        strength, prior = fit_reml(summary.by_count, self.within(summary, overall), summary.freedom)
+        return Learned(strength[..., None]), prior[..., None]
 
 
 @dataclass(frozen=True)
@@ -76,14 +93,8 @@ class WeightOfEvidence(Mean):
     sign: float = 1.0
     repeats: bool = False  # weights count as repeated rows, as they do with a numeric `smooth`
 
-    def learn(
-        self,
-        smooth: Rule | None,
-        tally: Tally,
-        evidence: Evidence,
-        parent: Floats | None,
-    ) -> tuple[Rule, Floats]:
-        return super().learn(smooth, tally, evidence, parent)[0], self.overall(tally)
+    def learn(self, summary: Summary, overall: Tally) -> tuple[Rule, Floats]:
+        return super().learn(summary, overall)[0], self.overall(overall)
 
     def finish(self, value: Any, evidence: Evidence, overall: Any, xp: Any = np) -> Any:
         weight = evidence.effective
@@ -116,23 +127,24 @@ class Spread(Mean):
         deviations = xp.maximum(tally.level_squares - tally.sums * means.estimate, 0.0)
         return Evidence(deviations / xp.where(spare > 0, spare, 1.0), spare, effective)
 
-    def learn(
-        self,
-        smooth: Rule | None,
-        tally: Tally,
-        evidence: Evidence,
-        parent: Floats | None,
-    ) -> tuple[Rule, Floats]:
+    def summarise(self, tally: Tally, parent: Floats | None) -> Summary:
+        evidence = self.evidence(tally)
+        estimate = evidence.estimate if parent is None else evidence.estimate - parent
         # REML bins counts from 1 up, and a weighted pair can be backed by less.
         backing = np.where(evidence.effective > 0, np.maximum(evidence.effective, 1), 0)
-        rule, prior = super().learn(smooth, tally, replace(evidence, effective=backing), parent)
-        return rule, np.where(backing.any(axis=-1, keepdims=True), prior, self.overall(tally))
+        by_count, freedom = (
+            CountTotals.of(estimate, backing, tally.weight_squares is None),
+            backing.sum(axis=-1),
+        )
+        return Summary(by_count, (evidence.estimate * backing).sum(axis=-1), freedom, freedom)
 
-    def noise(self, tally: Tally, evidence: Evidence) -> tuple[Floats, Floats]:
+    def within(self, summary: Summary, overall: Tally) -> Floats:
         """For normal data, a variance v backed by n rows varies by 2 v**2 / n."""
-        freedom = evidence.effective.sum(axis=-1)
-        pooled = (evidence.estimate * evidence.effective).sum(axis=-1) / (freedom + TINY)
-        return 2 * pooled**2, freedom
+        return 2 * (summary.sums / (summary.divisor + TINY)) ** 2
+
+    def learn(self, summary: Summary, overall: Tally) -> tuple[Rule, Floats]:
+        rule, prior = super().learn(summary, overall)
+        return rule, np.where(summary.freedom[:, None] > 0, prior, self.overall(overall))
 
     def finish(self, value: Any, evidence: Evidence, overall: Any, xp: Any = np) -> Any:
         return xp.sqrt(value)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Floats, sum_by
+from catfold.core.arrays import Codes, Floats, empty, sum_by
+from catfold.core.cells import power_sums
 from catfold.core.target import Labels, Target
 
 
@@ -23,8 +24,14 @@ class Counts:
 
     @classmethod
     def of(cls, codes: Codes, weight: Floats | None, levels: int) -> "Counts":
-        total = sum_by(codes, weight, levels)
-        return cls(total if weight is None else sum_by(codes, weight > 0, levels), total)
+        if weight is None:
+            rows = power_sums(None, codes, (1, levels), None, range(1))[0, 0]
+            return cls(rows, rows)
+        rows, total = (
+            power_sums(None, codes, (1, levels), term, range(1, 2))[0, 0]
+            for term in (np.sign(weight), weight)
+        )
+        return cls(rows, total)
 
     def regroup(self, slots: Codes, size: int) -> "Counts":
         return Counts(sum_by(slots, self.rows, size), sum_by(slots, self.weight, size))
@@ -66,6 +73,9 @@ class Tally:
             )
 
         return self.each(add_up)
+
+    def levels(self, block: slice) -> "Tally":
+        return self.each(lambda array: array[..., block])
 
     def padded(self, size: int) -> "Tally":
         """With empty levels added, up to `size`."""
@@ -147,23 +157,27 @@ class Terms:
         if folds is None:
             fold_squares = squares.sum(axis=1, keepdims=True)
         else:
-            fold_squares = np.stack([sum_by(folds, row, fold_count) for row in squares])
+            fold_squares = np.concatenate(
+                [power_sums(None, folds, (1, fold_count), row, range(1, 2))[0] for row in squares]
+            )
         return cls(weight, sums, squares, weight_squares, folds, fold_squares)
 
-    def cells(self, codes: Codes, levels: int) -> Codes:
-        """Each row's place in a flat (folds, levels) array."""
-        if self.folds is None:
-            return codes.astype(np.intp, copy=False)
-        cells: Codes = np.multiply(self.folds, levels, dtype=np.intp)
-        cells += codes
-        return cells
-
-    def tally(self, cells: Codes, levels: int, spread: bool) -> Tally:
+    def tally(self, codes: Codes, levels: int, spread: bool) -> Tally:
         """A view for each fold."""
         shape = (self.fold_squares.shape[1], levels)
-        return self.add_up(
-            lambda term: sum_by(cells, term, shape[0] * levels).reshape(shape), spread
-        )
+        if self.weight is None and len(self.sums) == 1:  # the usual case, in one pass
+            totals = power_sums(self.folds, codes, shape, self.sums[0], range(2 + spread))
+            return Tally(
+                totals[0], totals[1:2], self.fold_squares, None, totals[2:] if spread else None
+            )
+
+        def add(term: Floats | None) -> Floats:
+            total: Floats = power_sums(
+                self.folds, codes, shape, term, range(1) if term is None else range(1, 2)
+            )[0]
+            return total
+
+        return self.add_up(add, spread)
 
     def add_up(self, add: Callable[[Floats | None], Floats], spread: bool) -> Tally:
         """The tally that `add` makes of each term, in which None stands for ones."""
@@ -173,7 +187,9 @@ class Terms:
         first, outputs = 1 + len(optional), len(self.sums)
         return Tally(
             weight=totals[0],
-            sums=totals[first][None] if outputs == 1 else np.stack(totals[first : first + outputs]),
+            sums=totals[first][None]
+            if outputs == 1
+            else np.stack(totals[first : first + outputs], out=empty((outputs, *totals[0].shape))),
             squares=self.fold_squares,
             weight_squares=totals[1] if optional else None,
             level_squares=np.stack(totals[first + outputs :]) if spread else None,
@@ -191,7 +207,7 @@ def _others(array: Floats) -> Floats:
     """Sums over the other folds, then over all. Subtracting would let a huge own label show."""
     folds = array.shape[-2]
     result = np.empty((*array.shape[:-2], folds + 1, array.shape[-1]))
-    source, target = np.moveaxis(array, -2, 0), np.moveaxis(result, -2, 0)
+    source, target = array.swapaxes(0, -2), result.swapaxes(0, -2)
     target[0] = 0
     for fold in range(folds):
         np.add(target[fold], source[fold], out=target[fold + 1])

@@ -68,7 +68,7 @@ class Sample:
         if labels.weight is not None:
             chosen = chosen[labels.weight[chosen] > 0]
             weight = labels.weight[chosen]
-            weight = weight * (weight.sum() / (weight @ weight)) if len(chosen) else weight
+            weight = weight * (weight.sum() / (weight**2).sum()) if len(chosen) else weight
         values = labels.values.take(chosen, axis=1)
         renumbered = {s.key: renumber(codes[s.key][chosen]) for s in plan.subjects}
         numbers = (_numbers(rows.numbers[name])[chosen] for name in plan.covariates)

@@ -155,7 +155,7 @@ def _ledger(
         weight_squares = None if lessons.weight is None else floats("weight_squares")
         fold_squares = np.stack([sum_by(fold, row, folds) for row in squares])
         terms = Terms(floats("weight"), sums, squares, weight_squares, fold, fold_squares)
-        tallies[key] = terms.tally(terms.cells(codes[key], size), size, settings.spread)
+        tallies[key] = terms.tally(codes[key], size, settings.spread)
     inside = (
         "first" in table.column_names
         and len(table) > 0

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from catfold.core.arrays import Numbers
-from catfold.core.levels.vectors import MIXER, copy_piece, hash_piece, prefetch, same_piece
+from catfold.core.compiled.vectors import MIXER, copy_piece, hash_piece, prefetch, same_piece
 
 NUMBERS, OFFSETS_32, OFFSETS_64, VIEWS = range(4)
 INDEX_BYTES = (8, 4, 8, 16)  # for each row, in each layout

@@ -1,49 +1,26 @@
-"""The compiled hash table, and the rule for when it is worth its start-up time.
+"""The compiled hash table, as Python sees it."""
 
-Loading Numba takes about as long as Arrow needs for `BREAK_EVEN` cells. A process therefore starts
-on Arrow's kernels, and changes over once its large columns add up to that. Both give the same
-codes.
-"""
-
-from functools import cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Column, Numbers, chunks, to_arrow
-
-BREAK_EVEN = 30_000_000
-LARGE_COLUMN = 100_000  # small batches never start the load, so a service never stalls on it
+from catfold.core.arrays import Codes, Column, Numbers, chunks, empty, to_arrow
+from catfold.core.compiled import switch
 
 _LAYOUTS = {pa.int64(): 0, pa.string(): 1, pa.large_string(): 2, pa.string_view(): 3}
-_cells_seen = 0
-
-
-def warm_up() -> None:
-    """Load the compiled kernels now, and use them for every column from here on."""
-    global _cells_seen
-    _cells_seen = max(_cells_seen, BREAK_EVEN)
-    table = HashTable(pa.large_string())
-    table.learn(pa.nulls(1, pa.large_string()))
-    table.values()
+_SMALL_CHUNK = 4_000  # rows; below this, joining chunks is cheaper than a call for each
 
 
 def takes(column: Column) -> bool:
     """Whether the compiled table should code this column."""
-    global _cells_seen
-    if column.type not in _LAYOUTS:
-        return False
-    if len(column) >= LARGE_COLUMN:
-        _cells_seen += len(column)
-    return _cells_seen >= BREAK_EVEN
+    switch.count(len(column))
+    return switch.is_on() and column.type in _LAYOUTS
 
 
-@cache
 def _kernels() -> Any:
-    return import_module("catfold.core.levels.kernels")
+    return switch.loops("hashing")
 
 
 class HashTable:
@@ -58,22 +35,22 @@ class HashTable:
         self.totals = np.array([0, 1])  # word 0 is unused, so that a used slot is never 0
 
     def learn(self, column: Column) -> Codes:
-        codes = np.empty(len(column), np.int32)
+        codes = empty(len(column), np.int32)
         self._code(column, codes, learn=True)
         return codes
 
     def find(self, column: Column) -> Codes:
         """Only reads the table, so threads may share it."""
-        codes = np.empty(len(column), np.int32)
+        codes = empty(len(column), np.int32)
         threads.over_rows(lambda rows: self._code(column[rows], codes[rows], False), len(column))
         return codes
 
     def values(self) -> pa.Array:
         count, words = self.totals
         offsets, missing = np.zeros(count + 1, np.int64), np.empty(count, np.bool_)
-        data = np.zeros(8 * words + 16, np.uint8)
+        data = empty(8 * int(words) + 16, np.uint8)
         _kernels().unpack(self.pool, 0 if self.is_text else 8, offsets, data, missing)
-        data = data[: offsets[-1]].copy()
+        data = data[: offsets[-1]]
         if not self.is_text:
             return to_arrow(data.view(np.int64), missing)
         valid = np.packbits(~missing, bitorder="little")
@@ -82,6 +59,8 @@ class HashTable:
 
     def _code(self, column: Column, codes: Codes, learn: bool) -> None:
         start = 0
+        if getattr(column, "num_chunks", 1) > max(1, len(column) // _SMALL_CHUNK):
+            column = column.combine_chunks()
         for chunk in filter(len, chunks(column)):
             description = _describe(chunk)
             out, first = codes[start : start + len(chunk)], chunk.offset
@@ -98,10 +77,11 @@ class HashTable:
         if words >= 1 << 32:
             raise MemoryError("the distinct values of one column take over 32 GB")
         if words > len(self.pool):
-            old, self.pool = self.pool, np.empty(min(3 * words, 1 << 32), np.int64)
+            old, self.pool = self.pool, empty(min(3 * words, 1 << 32), np.int64)
             self.pool[: self.totals[1]] = old[: self.totals[1]]
         else:
-            old, self.slots = self.slots, np.zeros(4 * len(self.slots), np.int64)
+            old, self.slots = self.slots, empty(4 * len(self.slots), np.int64)
+            self.slots.fill(0)
             _kernels().rehash(old, self.slots)
 
 
