@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
 from collections import deque
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -84,7 +84,10 @@ def spread(task: Callable[[Item], Result], items: Iterable[Item], rows: int) -> 
         joined = [helper for helper in helpers if not helper.cancel()]
         for helper in joined:
             helper.result()
-    done, results = results, []  # a cancelled helper stays queued for a while, and must not hold these
+    done, results = (
+        results,
+        [],
+    )  # a cancelled helper stays queued for a while, and must not hold these
     return done
 
 

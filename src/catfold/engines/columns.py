@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import Column, Numbers, to_arrow
+from catfold.core.arrays import Column, Numbers, to_arrow, whole
 from catfold.core.levels.values import is_number, is_text, not_a_level, plain, spell
 from catfold.core.plan import Role
 from catfold.errors import CatfoldError
@@ -92,6 +92,16 @@ def from_polars(series: Any, name: str) -> Column:
         return from_numpy(series.to_numpy(), name)
     if str(series.dtype).endswith("Int128"):  # which Arrow lacks
         series = series.cast(str)
+    if is_a(series.dtype, "polars", "Categorical"):
+        # Polars would renumber the codes. Its categories are shared, and may far outnumber the
+        # rows.
+        if len(series) < 50_000:
+            return pa.chunked_array(series.cast(str))
+        entries, codes = (
+            whole(pa.chunked_array(part))
+            for part in (series.dtype.categories.to_series(), series.to_physical())
+        )
+        return pa.DictionaryArray.from_arrays(codes, entries, safe=False)
     return pa.chunked_array(series)
 
 

@@ -1,17 +1,16 @@
 """The loops behind `cells`. A row's cell is `group * size + code`; no groups means group 0."""
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from catfold.core.arrays import Numbers
+from catfold.core.compiled.entry import entry, read_only
 
-GROUPS, CODES, FLOATS = (
-    types.Array(kind, 1, "C", readonly=True) for kind in (types.int16, types.int32, types.float64)
-)
+GROUPS, CODES, FLOATS = (read_only(kind) for kind in (types.int16, types.int32, types.float64))
 OUT = types.float64[::1]
 
 
-@njit(types.void(GROUPS, CODES, types.int64, FLOATS, OUT, OUT, OUT), nogil=True, cache=True)
+@entry(types.void(GROUPS, CODES, types.int64, FLOATS, OUT, OUT, OUT))
 def add_powers(
     groups: Numbers,
     codes: Numbers,
@@ -33,7 +32,7 @@ def add_powers(
             squares[cell] += values[row] * values[row]
 
 
-@njit(types.void(GROUPS, CODES, types.int64, FLOATS, OUT), nogil=True, cache=True)
+@entry(types.void(GROUPS, CODES, types.int64, FLOATS, OUT))
 def read(groups: Numbers, codes: Numbers, size: int, table: Numbers, out: Numbers) -> None:
     """A code of -1 in group 0 is huge as an unsigned number, and so reads the last entry."""
     last = np.uint64(len(table) - 1)

@@ -11,20 +11,24 @@ Rows go through in blocks, one tight loop a step, so that cache misses overlap.
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 
 from catfold.core.arrays import Numbers
+from catfold.core.compiled.entry import entry, read_only
 from catfold.core.compiled.vectors import MIXER, copy_piece, hash_piece, prefetch, same_piece
 
 NUMBERS, OFFSETS_32, OFFSETS_64, VIEWS = range(4)
 INDEX_BYTES = (8, 4, 8, 16)  # for each row, in each layout
-BLOCK = 256
+BLOCK = 512
+SLOTS_A_LEVEL = 3
 AHEAD = 1 << 14  # bytes of text to ask for early; the processor's own read-ahead falls behind
 SHORT, LONG = 16, 64  # bytes in a piece; the pool keeps one long piece spare at its end
 CACHED_WORDS = 1 << 13  # a pool this small stays in the cache without hints
 LOW = 0xFFFFFFFF
 
-kernel = njit(nogil=True, cache=True, error_model="numpy")
+WORDS = types.int64[::1]
+INDEX, BITS = (read_only(kind) for kind in (types.int32, types.uint8))
+kernel = njit(nogil=True, error_model="numpy")
 inline = njit(inline="always")
 
 
@@ -73,80 +77,136 @@ def finish(digest: Any, length: Any) -> Any:
     return (digest + length) * MIXER & ~LOW
 
 
-@kernel
-def hash_keys(spans: Numbers, longest: int, tags: Numbers) -> None:
-    rows = len(spans) // 3
-    address, length, end = spans[:rows], spans[rows : 2 * rows], spans[2 * rows :]
-    if longest <= SHORT:
+def first_try(size: int) -> Any:
+    """The tight loops, for keys of one piece of `size` bytes whose level is in its first slot."""
+
+    def code_block(
+        spans: Numbers,
+        scratch: Numbers,
+        upcoming: int,
+        slots: Numbers,
+        pool: Numbers,
+        large: bool,
+        codes: Numbers,
+    ) -> int:
+        """Returns how many rows are left to `probe`, and lists them at the start of `scratch`."""
+        rows, mask, keys = len(spans) // 3, len(slots) - 1, np.int64(pool.ctypes.data) + 8
+        addresses, lengths, ends = spans[:rows], spans[rows : 2 * rows], spans[2 * rows :]
+        missed, safe, fitting, homes = (
+            scratch[:BLOCK],
+            scratch[BLOCK:],
+            scratch[2 * BLOCK :],
+            scratch[3 * BLOCK :],
+        )
+        for i in range(
+            rows
+        ):  # any other key reads the pool instead, with a length that nothing has
+            fits = (lengths[i] <= size) & (ends[i] - addresses[i] >= size)
+            safe[i], fitting[i] = addresses[i] if fits else keys, lengths[i] if fits else -3
         for i in range(rows):
-            tags[i] = finish(hash_piece(address[i], length[i], end[i], SHORT), length[i])
-        return
-    for i in range(rows):
-        digest = hash_piece(address[i], length[i], end[i], LONG)
-        done = LONG
-        while done < length[i]:
-            digest = digest * MIXER + hash_piece(address[i] + done, length[i] - done, end[i], LONG)
-            done += LONG
-        tags[i] = finish(digest, length[i])
+            prefetch(safe[i] + AHEAD)
+            homes[i] = (
+                finish(hash_piece(safe[i], fitting[i], safe[i] + size, size), fitting[i]) >> 32
+                & mask
+            )
+        if large:
+            for i in range(rows):
+                prefetch(np.int64(slots.ctypes.data) + 8 * homes[i])
+        for i in range(rows):
+            homes[i] = at(slots, homes[i]) & LOW
+            prefetch(keys + 8 * homes[i])
+            prefetch(upcoming + 16 * i)
+        count = 0
+        for i in range(rows):
+            header, stored = at(pool, homes[i]), keys + 8 * homes[i]
+            codes[i], missed[np.uint64(count)] = header & LOW, i
+            count += 1 - (
+                (header >> 32 == fitting[i])
+                & same_piece(safe[i], fitting[i], safe[i] + size, stored, size)
+            )
+        return count
+
+    return kernel(code_block)
+
+
+try_short, try_long = first_try(SHORT), first_try(LONG)
 
 
 @kernel
 def probe(
-    spans: Numbers, longest: int, tags: Numbers, upcoming: int,
-    slots: Numbers, pool: Numbers, totals: Numbers, codes: Numbers, learn: bool,
-) -> None:  # fmt: skip
-    """Code one block by linear probing. A new key is added if `learn`, else gets -1."""
+    spans: Numbers,
+    missed: Numbers,
+    slots: Numbers,
+    pool: Numbers,
+    totals: Numbers,
+    codes: Numbers,
+    learn: bool,
+) -> None:
+    """Code any key, by linear probing. A new key is added if `learn`, else gets -1."""
     rows, mask, keys = len(spans) // 3, len(slots) - 1, np.int64(pool.ctypes.data) + 8
-    addresses, lengths, ends = spans[:rows], spans[rows : 2 * rows], spans[2 * rows :]
-    if totals[1] > CACHED_WORDS:
-        for i in range(rows):
-            prefetch(np.int64(slots.ctypes.data) + 8 * (tags[i] >> 32 & mask))
-        for i in range(rows):
-            record = keys + 8 * (at(slots, tags[i] >> 32 & mask) & LOW)
-            prefetch(record - 8)
-            prefetch(record + lengths[i])
-    for i in range(rows):
-        address, length, end, tag = addresses[i], lengths[i], ends[i], tags[i]
+    for i in missed:
+        address, length, end = at(spans, i), at(spans, rows + i), at(spans, 2 * rows + i)
+        digest, done = hash_piece(address, length, end, LONG), LONG
+        while done < length:
+            digest = digest * MIXER + hash_piece(address + done, length - done, end, LONG)
+            done += LONG
+        tag = finish(digest, length)
         slot, code = tag >> 32 & mask, -1
-        prefetch(address + AHEAD)
-        prefetch(upcoming + 16 * i)
         while at(slots, slot):
             record = at(slots, slot) ^ tag
-            if record >> 32 == 0 and at(pool, record) >> 32 == length:
-                stored = keys + 8 * record
-                if longest <= SHORT:
-                    same = same_piece(address, length, end, stored, SHORT)
-                else:
-                    same, done = same_piece(address, length, end, stored, LONG), LONG
-                    while same and done < length:
-                        same = same_piece(address + done, length - done, end, stored + done, LONG)
-                        done += LONG
-                if same:
-                    code = at(pool, record) & LOW
-                    break
+            same, done = record >> 32 == 0 and at(pool, record) >> 32 == length, 0
+            while same and done < length:
+                same = same_piece(
+                    address + done, length - done, end, keys + 8 * record + done, LONG
+                )
+                done += LONG
+            if same:
+                code = at(pool, record) & LOW
+                break
             slot = (slot + 1) & mask
         if code < 0 and learn:
             code, record = totals[0], totals[1]
             slots[slot], pool[record] = tag | record, length << 32 | code
-            for done in range(0, length, SHORT):
-                copy_piece(address + done, length - done, end, keys + 8 * record + done, SHORT)
+            for done in range(0, length, LONG):
+                copy_piece(address + done, length - done, end, keys + 8 * record + done, LONG)
             totals[0], totals[1] = code + 1, record + 1 + ((length + 7) >> 3)
         codes[i] = code
 
 
-@kernel
+@entry(
+    types.UniTuple(types.int64, 2)(
+        types.int64,
+        INDEX,
+        types.int64[:, ::1],
+        BITS,
+        types.int64,
+        WORDS,
+        WORDS,
+        WORDS,
+        types.int32[::1],
+        types.boolean,
+    )
+)
 def code_rows(
-    layout: int, index: Numbers, buffers: Numbers, valid: Numbers, first: int,
-    slots: Numbers, pool: Numbers, totals: Numbers, codes: Numbers, learn: bool,
-) -> tuple[int, int]:  # fmt: skip
+    layout: int,
+    index: Numbers,
+    buffers: Numbers,
+    valid: Numbers,
+    first: int,
+    slots: Numbers,
+    pool: Numbers,
+    totals: Numbers,
+    codes: Numbers,
+    learn: bool,
+) -> tuple[int, int]:
     """Code rows from `first` on, until `codes` is full or the table must grow.
 
     `totals` counts levels and pool words. Returns the rows done and the pool words then needed.
     """
-    scratch, tags = np.empty(3 * BLOCK, np.int64), np.empty(BLOCK, np.int64)
+    located, scratch = np.empty(3 * BLOCK, np.int64), np.empty(4 * BLOCK, np.int64)
     for done in range(0, len(codes), BLOCK):
         rows = min(BLOCK, len(codes) - done)
-        spans, length = scratch[: 3 * rows], scratch[rows : 2 * rows]
+        spans, length = located[: 3 * rows], located[rows : 2 * rows]
         locate(layout, index, buffers, first + done, spans)
         for i in range(rows if len(valid) else 0):
             row = first + done + i
@@ -155,27 +215,31 @@ def code_rows(
         for i in range(rows):
             longest, size = max(longest, length[i]), size + length[i]
         needed = totals[1] + 3 * rows + (size + LONG) // 8
-        if learn and (needed > len(pool) or 3 * (totals[0] + rows) > len(slots)):
+        if learn and (needed > len(pool) or SLOTS_A_LEVEL * (totals[0] + rows) > len(slots)):
             return done, needed
-        hash_keys(spans, longest, tags)
         upcoming = np.int64(index.ctypes.data) + INDEX_BYTES[layout] * (first + done + BLOCK)
-        probe(spans, longest, tags, upcoming, slots, pool, totals, codes[done:], learn)
+        large, out = totals[1] > CACHED_WORDS, codes[done:]
+        if longest <= SHORT:
+            missed = try_short(spans, scratch, upcoming, slots, pool, large, out)
+        else:
+            missed = try_long(spans, scratch, upcoming, slots, pool, large, out)
+        probe(spans, scratch[:missed], slots, pool, totals, out, learn)
     return len(codes), 0
 
 
-@kernel
+@entry(types.void(WORDS, WORDS))
 def rehash(old: Numbers, slots: Numbers) -> None:
     """Move to a larger table. The earlier level, as a rule the commoner, wins a shared slot."""
     mask = len(slots) - 1
-    for entry in old:
-        slot = entry >> 32 & mask
-        while entry:
-            if slots[slot] == 0 or slots[slot] & LOW > entry & LOW:
-                slots[slot], entry = entry, slots[slot]
+    for moving in old:
+        slot = moving >> 32 & mask
+        while moving:
+            if slots[slot] == 0 or slots[slot] & LOW > moving & LOW:
+                slots[slot], moving = moving, slots[slot]
             slot = (slot + 1) & mask
 
 
-@kernel
+@entry(types.void(WORDS, types.int64, WORDS, types.uint8[::1], types.boolean[::1]))
 def unpack(pool: Numbers, least: int, offsets: Numbers, data: Numbers, missing: Numbers) -> None:
     """Write the keys end to end in `data`, which has a piece to spare. A null takes `least`
     bytes.

@@ -30,9 +30,10 @@ class HashTable:
 
     def __init__(self, key_type: pa.DataType) -> None:
         self.is_text = key_type != pa.int64()
-        self.slots = np.zeros(1 << 13, np.int64)
+        self.slots = np.zeros(1 << 14, np.int64)
         self.pool = np.empty(1 << 12, np.int64)
-        self.totals = np.array([0, 1])  # word 0 is unused, so that a used slot is never 0
+        self.pool[0] = -2 << 32  # a free slot points at this record, whose length no key has
+        self.totals = np.array([0, 1])
 
     def learn(self, column: Column) -> Codes:
         codes = empty(len(column), np.int32)
@@ -96,5 +97,4 @@ def _describe(chunk: pa.Array) -> tuple[int, Numbers, Numbers, Numbers]:
     )
     bits = np.frombuffer(valid if chunk.null_count else b"", np.uint8)
     words = np.frombuffer(index, np.int32, index.size // 4)
-    bits.flags.writeable = words.flags.writeable = False  # one signature, compiled once
     return layout, words, bounds, bits

@@ -65,7 +65,8 @@ def _used_entries(column: Column) -> tuple[pa.Array, Codes]:
     if len(values) > 4 * len(codes):
         used, codes = np.unique(codes, return_inverse=True)
         return values.take(to_arrow(used)), codes.astype(np.int32)
-    seen = np.bincount(codes, minlength=len(values)) > 0
+    seen = np.zeros(len(values), np.bool_)
+    seen[codes] = True
     if seen.all():
         return values, codes.astype(np.int32, copy=False)
     return values.filter(to_arrow(seen)), gather(np.cumsum(seen, dtype=np.int32) - 1, codes)

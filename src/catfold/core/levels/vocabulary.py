@@ -16,6 +16,8 @@ from catfold.core.arrays import UNSEEN, Codes, Column, Key, gather, to_arrow, to
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling
 
+_HASHING_COST = 5  # a row takes about this many times as long to code as to add up
+
 
 def pack(left: Codes, right: Codes) -> pa.Array:
     """One integer a pair. With an unseen half it is negative, which no level is."""
@@ -41,7 +43,7 @@ def _in_order(
     pending = [key for key in with_parts(keys) if key not in codes]
     for size in sorted({len(key) for key in pending}):
         ready = [key for key in pending if len(key) == size]
-        codes.update(zip(ready, threads.spread(task, ready, rows), strict=True))
+        codes.update(zip(ready, threads.spread(task, ready, _HASHING_COST * rows), strict=True))
 
 
 @dataclass(frozen=True)

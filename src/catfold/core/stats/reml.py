@@ -101,12 +101,19 @@ def fit_reml(by_count: CountTotals, within: Floats, freedom: Floats) -> tuple[Fl
 
 
 def _product(left: Floats, right: Floats) -> Floats:
-    """`left @ right`, in pieces too small for BLAS to start threads, which would spin beside ours."""
-    rows, result = left.reshape(math.prod(left.shape[:-1]), len(right)), np.zeros((*left.shape[:-1], right.shape[1]))
+    """`left @ right`, in pieces too small for BLAS to start threads, which would spin
+    beside ours.
+    """
+    rows, result = (
+        left.reshape(math.prod(left.shape[:-1]), len(right)),
+        np.zeros((*left.shape[:-1], right.shape[1])),
+    )
     flat, side = result.reshape(len(rows), -1), 200_000 // (33 * right.shape[1])
     for top in range(0, len(rows), 33):
         for start in range(0, len(right), side):
-            flat[top : top + 33] += rows[top : top + 33, start : start + side] @ right[start : start + side]
+            flat[top : top + 33] += (
+                rows[top : top + 33, start : start + side] @ right[start : start + side]
+            )
     return result
 
 

@@ -62,7 +62,9 @@ class Judge:
             residual[:, :rows]
             - np.average(residual[:, :rows], axis=1, weights=self.weight)[:, None]
         )
-        self.total = float(np.einsum("or,or->", self._weighted(self.residual), self.residual)) + TINY
+        self.total = (
+            float(np.einsum("or,or->", self._weighted(self.residual), self.residual)) + TINY
+        )
         self.variance = self.residual.var(axis=1)
         for codes in self.codes.values():  # what a column's own features explain is not news
             self.residual = self.residual - self._judge(codes).explained

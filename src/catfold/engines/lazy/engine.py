@@ -24,17 +24,19 @@ from catfold.core.together.study import Study
 from catfold.core.updating import model_of, require_updatable
 from catfold.engines import batches
 from catfold.engines.batches import Trained
+from catfold.engines.columns import is_a
 from catfold.engines.frames import ArrowFrame
 from catfold.engines.lazy import tallies
-from catfold.engines.lazy.backends import POSITION, Backend, Lazy, SqlBackend, backend_of
+from catfold.engines.lazy.backend import FOLD, POSITION, Backend, Lazy
 from catfold.engines.lazy.expressions import level, role_of
 from catfold.engines.lazy.folds import for_groups, with_folds
-from catfold.engines.lazy.joining import FOLD, Joined
+from catfold.engines.lazy.joining import Joined
+from catfold.engines.lazy.on_sql import SqlBackend
 from catfold.engines.lazy.past import encode_in_time, with_moments
 from catfold.engines.memory import require_target, training_rows
 from catfold.errors import CatfoldError, require_columns
 
-_BATCH_ROWS = 500_000
+_BATCH_ROWS = 1_000_000
 
 
 def fit(
@@ -273,3 +275,18 @@ def _require_stable_order(holdout: Any, backend: Backend, columns: list[str]) ->
             "runs and leak labels. Deal them by a column that identifies a row or a group:\n"
             f'    cv=catfold.Folds({holdout.n}, by="id")'
         )
+
+
+def backend_of(table: Any) -> Backend:
+    """Only the engine in use is imported."""
+    if is_a(table, "polars", "LazyFrame"):
+        from catfold.engines.lazy.on_polars import Polars
+
+        return Polars(table, table.collect_schema().names())
+    if is_a(table, "duckdb", "DuckDBPyRelation"):
+        from catfold.engines.lazy.on_duckdb import DuckDB
+
+        return DuckDB(table, table.columns)
+    from catfold.engines.lazy.on_spark import Spark
+
+    return Spark(table, table.columns)

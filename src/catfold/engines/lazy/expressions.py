@@ -1,6 +1,5 @@
 """The expressions that tallies and joins share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ import narwhals as nw
 
 from catfold.core.plan import Role
 from catfold.core.target import Target
-from catfold.engines.lazy.backends import Backend
+from catfold.engines.lazy.backend import Backend
 
 
 class Functions:
@@ -43,20 +42,6 @@ def level(backend: Backend, name: str) -> nw.Expr:
     if role_of(dtype) == "integer" and dtype != nw.UInt64:
         return column.cast(nw.Int64)
     return column.cast(nw.String) if role_of(dtype) == "text" else column
-
-
-def by_fold(fold: nw.Expr, values: Sequence[nw.Expr]) -> nw.Expr:
-    """`values[fold]`, by halving, so that many folds do not nest deeply."""
-
-    def among(low: int, high: int) -> nw.Expr:
-        middle = (low + high) // 2
-        return (
-            values[low]
-            if high - low == 1
-            else Functions.where(fold < middle, among(low, middle), among(middle, high))
-        )
-
-    return among(0, len(values))
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from catfold.core.holdout.dealer import Dealer
 from catfold.core.holdout.folds import fold_of_id, fold_of_position
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling
-from catfold.engines.lazy.backends import POSITION, Backend, Lazy, SqlBackend
+from catfold.engines.lazy.backend import FOLD, POSITION, Backend, Lazy
 from catfold.engines.lazy.expressions import level, role_of
-from catfold.engines.lazy.joining import FOLD, distinct_values, join_levels
+from catfold.engines.lazy.joining import distinct_values, join_levels
+from catfold.engines.lazy.on_sql import SqlBackend
 
 _GLIMPSE = 100_000
 
@@ -44,5 +45,7 @@ def with_folds(backend: Backend, dealer: Dealer, by: str | None, spelling: Spell
             if dealer.dealt
             else Levels.learn(by, distinct_values(backend, by), spelling)[0]
         )
-        return join_levels(backend, frame, by, groups, {FOLD: dealer.deal_groups(groups.values)})
+        return join_levels(
+            backend, frame, by, groups, {FOLD: dealer.deal_groups(groups.values)[None]}
+        )
     return frame.with_columns(fold_of_id(nw.col("id"), dealer.count, dealer.seed).alias(FOLD))

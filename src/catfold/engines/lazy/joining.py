@@ -13,10 +13,8 @@ from catfold.core.levels.vocabulary import with_parts
 from catfold.core.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.core.model import Model, unseen_error
 from catfold.core.output import Lookup, Output
-from catfold.engines.lazy.backends import KEY, Backend, Lazy
-from catfold.engines.lazy.expressions import Functions, by_fold, level, role_of
-
-FOLD = "fold"
+from catfold.engines.lazy.backend import Backend, Lazy
+from catfold.engines.lazy.expressions import level, role_of
 
 
 def distinct_values(backend: Backend, name: str) -> pa.Array:
@@ -30,7 +28,7 @@ def distinct_values(backend: Backend, name: str) -> pa.Array:
 def join_levels(
     backend: Backend, frame: Lazy, name: str, levels: Levels, columns: Mapping[str, Numbers]
 ) -> Lazy:
-    """Add `columns`, which have an entry for each level. An unseen level gets nulls."""
+    """Add `columns`, each from a table of (folds, levels). An unseen level gets nulls."""
     role, values = role_of(backend.types[name]), levels.values
     same = (role, values.type) in (("text", pa.large_string()), ("integer", pa.int64()))
     if not same or backend.types[name] == nw.UInt64 or (levels.spelling and role == "text"):
@@ -38,28 +36,8 @@ def join_levels(
         values = distinct_values(backend, name)
         codes = levels.find(values)
         values = values.filter(to_arrow(codes != UNSEEN))
-        columns = {alias: column[codes[codes != UNSEEN]] for alias, column in columns.items()}
-    frame = _join(backend, frame, level(backend, name), values, columns)
-    if not values.null_count:
-        return frame
-    # Null equals nothing in a join, so the missing level is filled in afterwards.
-    missing, absent = int(np.argmax(to_numpy(values.is_null()))), level(backend, name).is_null()
-    known = {alias: column[missing].item() for alias, column in columns.items()}
-    return frame.with_columns(
-        Functions.where(
-            absent, nw.lit(value, nw.Int64 if isinstance(value, int) else nw.Float64), nw.col(alias)
-        ).alias(alias)
-        for alias, value in known.items()
-        if value == value
-    )
-
-
-def _join(
-    backend: Backend, frame: Lazy, key: nw.Expr, values: pa.Array, columns: Mapping[str, Numbers]
-) -> Lazy:
-    entries = {alias: to_arrow(column, np.isnan(column)) for alias, column in columns.items()}
-    lookup = backend.lookup(pa.table({KEY: values} | entries))
-    return backend.join(frame.with_columns(key.alias(KEY)), lookup, [KEY]).drop(KEY)
+        columns = {alias: column[:, codes[codes != UNSEEN]] for alias, column in columns.items()}
+    return backend.look_up(frame, level(backend, name), values, columns)
 
 
 class Joined:
@@ -79,16 +57,16 @@ class Joined:
         self.code = {key: f"code{at}" for at, key in enumerate(keys)}
         self.columns: dict[Key, dict[str, Numbers]] = {key: {} for key in keys}
         for key, unknown in model.unknown.items():
-            self.columns[key][f"{self.code[key]}_known"] = np.where(unknown[:-1], np.nan, 1.0)
+            self.columns[key][f"{self.code[key]}_known"] = np.where(unknown[None, :-1], np.nan, 1.0)
         self.values = {output.name: self._value(output) for output in model.outputs}
         vocabulary = model.ledger.vocabulary
         for key in keys:
-            columns = {self.code[key]: np.arange(vocabulary.size(key)), **self.columns[key]}
+            columns = {self.code[key]: np.arange(vocabulary.size(key))[None], **self.columns[key]}
             if len(key) == 1:
                 frame = join_levels(backend, frame, key[0], vocabulary.levels[key], columns)
             else:
                 packed = nw.col(self.code[key[:-1]]) * (1 << 32) + nw.col(self.code[key[-1:]])
-                frame = _join(backend, frame, packed, vocabulary.levels[key].values, columns)
+                frame = backend.look_up(frame, packed, vocabulary.levels[key].values, columns)
         self.frame = frame
 
     def _value(self, output: Output) -> nw.Expr:
@@ -107,11 +85,10 @@ class Joined:
             if self.training and lookup.training is not None
             else lookup.values[None, :-1]
         )
-        own, aliases = self.columns[lookup.key], []
-        for table in tables:
-            aliases.append(f"{self.code[lookup.key]}_{len(own)}")
-            own[aliases[-1]] = table
-        return by_fold(nw.col(FOLD), [nw.col(alias) for alias in aliases])
+        own = self.columns[lookup.key]
+        alias = f"{self.code[lookup.key]}_{len(own)}"
+        own[alias] = tables
+        return nw.col(alias)
 
     def refuse_unseen(self) -> None:
         """With unseen="error". This runs a query now, since a lazy result could not raise later."""

@@ -13,7 +13,7 @@ from catfold.core.features.visible import visible_values
 from catfold.core.holdout.past import Past, missing_times
 from catfold.core.model import Model
 from catfold.core.stats.tally import Tally
-from catfold.engines.lazy.backends import Backend, Lazy
+from catfold.engines.lazy.backend import Backend, Lazy
 from catfold.engines.lazy.expressions import Functions, Lessons, level
 from catfold.engines.lazy.joining import Joined
 

@@ -19,9 +19,9 @@ from catfold.core.limits import MAX_CLASSES, MAX_DRIVER_LEVELS, too_many_for_dri
 from catfold.core.settings import Settings
 from catfold.core.stats.tally import Counts, Terms
 from catfold.core.target import read_labels, read_weights, warn_if_class_codes
-from catfold.engines.lazy.backends import Backend, Lazy, SqlBackend
+from catfold.engines.lazy.backend import FOLD, Backend, Lazy
 from catfold.engines.lazy.expressions import Lessons, level
-from catfold.engines.lazy.joining import FOLD
+from catfold.engines.lazy.on_sql import SqlBackend
 from catfold.errors import CatfoldError
 
 

@@ -1,0 +1,86 @@
+"""DuckDB relations."""
+
+import json
+import re
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+import narwhals as nw
+import pyarrow as pa
+
+from catfold.engines.lazy.backend import POSITION, Lazy
+from catfold.engines.lazy.on_sql import SqlBackend
+from catfold.errors import CatfoldError
+
+_KEEP_ORDER = re.compile(
+    "PROJECTION|FILTER|ORDER_BY|TOP_N|.*LIMIT|.*SCAN|READ_.*|RANGE|UNION|STREAMING_WINDOW|EMPTY.*"
+)
+
+
+class DuckDB(SqlBackend):
+    label = "this DuckDB query"
+    md5_number, matches, row_hash = "CAST('0x' || {} AS BIGINT)", "regexp_full_match", "hash"
+
+    def _prepare(self) -> Any:
+        # Without a collation of the column's own, so that levels compare exactly.
+        columns = [
+            f"#{place}{' COLLATE C' if kind == 'VARCHAR' else ''} AS {inner}"
+            for place, (inner, kind) in enumerate(
+                zip(self.inner.values(), self.native.types, strict=True), 1
+            )
+        ]
+        return self._select(self.native, [*columns, f"row_number() OVER () - 1 AS {POSITION}"])
+
+    def _select(self, native: Any, expressions: list[str]) -> Any:
+        text = ", ".join(expressions)
+        return native.aggregate(text) if text.startswith("approx") else native.project(text)
+
+    def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
+        return (
+            frame.to_native()
+            .order(POSITION)
+            .select(*(duckdb.ColumnExpression(inner).alias(name) for inner, name in names.items()))
+        )
+
+    def small_table(self, table: pa.Table) -> Lazy:
+        # A relation does not show its connection, but can run a query there. DuckDB finds the table
+        # among this function's variables. The view that `query` makes is not needed.
+        catfold_lookup_rows, view = table, f"catfold_{secrets.token_hex(6)}"  # noqa: F841
+        try:
+            found: Lazy = nw.from_native(self.native.query(view, "FROM catfold_lookup_rows"))
+        except duckdb.CatalogException:
+            raise CatfoldError(
+                "this DuckDB connection may not read lookup tables from Python. "
+                "Turn on enable_external_access "
+                "and python_enable_replacements, or run the query of to_sql."
+            ) from None
+        finally:
+            self.native.query(view, f"DROP VIEW {view}")
+        return found
+
+    def plan_keeps_order(self) -> bool:
+        view = f"catfold_{secrets.token_hex(6)}"
+        plan = self.native.query(view, f"EXPLAIN (FORMAT json) FROM {view}").fetchall()[0][1]
+        kept = self.native.query(
+            view, "SELECT current_setting('preserve_insertion_order')"
+        ).fetchall()[0][0]
+        self.native.query(view, f"DROP VIEW {view}")
+        steps, names = json.loads(plan), []
+        while steps:
+            step = steps.pop()
+            names.append(step["name"].strip())
+            if names[-1] != "ORDER_BY":  # which settles the order of whatever lies below
+                steps += step["children"]
+        return bool(kept) and all(map(_KEEP_ORDER.fullmatch, names))
+
+    def checksum(self, columns: Sequence[str]) -> int:
+        hashed = ", ".join([POSITION, *(self.inner[name] for name in columns)])
+        return int(
+            self.frame.to_native().aggregate(f"bit_xor(hash({hashed}))").fetchall()[0][0] or 0
+        )
+
+    def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
+        unit = "ns" if getattr(self.types[name], "time_unit", None) == "ns" else "us"
+        return self.select(frame, "*", f"epoch_{unit}({self.inner[name]}) AS {alias}")
