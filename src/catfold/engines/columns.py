@@ -93,15 +93,16 @@ def from_polars(series: Any, name: str) -> Column:
     if str(series.dtype).endswith("Int128"):  # which Arrow lacks
         series = series.cast(str)
     if is_a(series.dtype, "polars", "Categorical"):
-        # Polars would renumber the codes. Its categories are shared, and may far outnumber the
-        # rows.
+        # Polars' own export renumbers the rows by hashing. Its codes are shared between columns.
         if len(series) < 50_000:
             return pa.chunked_array(series.cast(str))
-        entries, codes = (
-            whole(pa.chunked_array(part))
-            for part in (series.dtype.categories.to_series(), series.to_physical())
+        used, codes = series.unique().drop_nulls(), whole(pa.chunked_array(series.to_physical()))
+        shared = used.to_physical().to_numpy()
+        own = np.zeros(shared.max(initial=0) + 1, np.int32)
+        own[shared] = np.arange(len(used))
+        return pa.DictionaryArray.from_arrays(
+            to_arrow(own).take(codes), whole(pa.chunked_array(used.cast(str))), safe=False
         )
-        return pa.DictionaryArray.from_arrays(codes, entries, safe=False)
     return pa.chunked_array(series)
 
 

@@ -117,7 +117,7 @@ def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
             settings, backend, y if settings.needs_target else None, weight
         )
         tallies.require_few_levels(backend, model.plan.keys, rows)
-        return tallies.add_up(settings, lessons, backend.frame, model.plan.keys)[0]
+        return tallies.add_up(settings, lessons, backend.frame, model.plan.keys)
     stream = _Stream(settings, replace(model.plan, target=y, weight=weight), backend)
     return batches.add_up(
         settings,
@@ -134,29 +134,24 @@ def _fit_in_engine(
         settings, backend, plan.target if settings.needs_target else None, plan.weight
     )
     tallies.require_few_levels(backend, plan.keys, rows)
-    holdout, frame, dealer, by = settings.holdout, backend.frame, None, None
-    if (
-        isinstance(holdout, Folds)
-        and (training or settings.needs_sample)
-        and (holdout.by is not None or backend.has_row_order)
-    ):
-        dealer = Dealer(holdout.n, settings.seed)
-        dealer = (
-            dealer
-            if holdout.by is None
-            else for_groups(backend, dealer, holdout.by, settings.spelling)
-        )
-        frame = with_folds(backend, dealer, holdout.by, settings.spelling)
-    folds = dealer.count if dealer and training else 1
+    holdout, frame, dealer = settings.holdout, backend.frame, None
     by = holdout.by if isinstance(holdout, Folds) else None
-    ledger, inside = tallies.add_up(settings, lessons, frame, plan.keys, folds, by)
-    ledger.check(settings)
+    by_position = backend.has_row_order and (training or settings.needs_sample)
+    if isinstance(holdout, Folds) and (by is not None or by_position):
+        dealer = Dealer(holdout.n, settings.seed)
+        dealer = dealer if by is None else for_groups(backend, dealer, by, settings.spelling)
+        frame = with_folds(backend, dealer, by, settings.spelling)
+    folds = dealer.count if dealer else 1
+    ledger = tallies.add_up(settings, lessons, frame, plan.keys, folds)
+    (ledger if training else ledger.only(plan.keys)).check(settings)
     if by is not None:
-        plan = plan.without_grouped(settings, lambda subject: subject.key in inside)
+        plan = plan.without_grouped(
+            settings, lambda s: tallies.inside_groups(backend, ledger, s.key, by)
+        )
     study = _study(settings, plan, backend, frame, dealer, rows) if settings.needs_sample else None
     if study:
         plan, found = study.plan, [key for key in study.plan.keys if key not in ledger.counts]
-        ledger = ledger.merge(tallies.add_up(settings, lessons, frame, found, folds)[0], settings)
+        ledger = ledger.merge(tallies.add_up(settings, lessons, frame, found, folds), settings)
     enums = {name: dtype for name, dtype in backend.types.items() if isinstance(dtype, nw.Enum)}
     declared = {
         name: pa.DictionaryArray.from_arrays([0], dtype.categories, ordered=True)

@@ -12,7 +12,7 @@ from catfold.engines.lazy.expressions import level, role_of
 from catfold.engines.lazy.joining import distinct_values, join_levels
 from catfold.engines.lazy.on_sql import SqlBackend
 
-_GLIMPSE = 100_000
+_GLIMPSE = 20_000
 
 
 def for_groups(backend: Backend, dealer: Dealer, by: str, spelling: Spelling) -> Dealer:

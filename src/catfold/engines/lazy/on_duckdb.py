@@ -10,7 +10,7 @@ import duckdb
 import narwhals as nw
 import pyarrow as pa
 
-from catfold.engines.lazy.backend import POSITION, Lazy
+from catfold.engines.lazy.backend import FOLD, POSITION, Lazy
 from catfold.engines.lazy.on_sql import SqlBackend
 from catfold.errors import CatfoldError
 
@@ -21,6 +21,7 @@ _KEEP_ORDER = re.compile(
 
 class DuckDB(SqlBackend):
     label = "this DuckDB query"
+    fold_index = f"{FOLD} + 1"
     md5_number, matches, row_hash = "CAST('0x' || {} AS BIGINT)", "regexp_full_match", "hash"
 
     def _prepare(self) -> Any:

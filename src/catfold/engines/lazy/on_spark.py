@@ -6,13 +6,14 @@ import narwhals as nw
 import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from catfold.engines.lazy.backend import Lazy
+from catfold.engines.lazy.backend import FOLD, Lazy
 from catfold.engines.lazy.on_sql import SqlBackend
 
 
 class Spark(SqlBackend):
     label = "Spark"
     has_row_order = False
+    fold_index = f"CAST({FOLD} AS INT)"
     md5_number, matches, row_hash = "CAST(conv({}, 16, 10) AS BIGINT)", "regexp_like", "xxhash64"
 
     def _prepare(self) -> Any:

@@ -19,6 +19,7 @@ class SqlBackend(Backend):
     md5_number: str
     matches: str
     row_hash: str
+    fold_index: str
 
     @abstractmethod
     def _select(self, native: Any, expressions: list[str]) -> Any: ...
@@ -29,26 +30,27 @@ class SqlBackend(Backend):
     def look_up(
         self, frame: Lazy, key: nw.Expr, levels: pa.Array, tables: Mapping[str, Numbers]
     ) -> Lazy:
-        """One join, to a table with a column for each fold."""
-        columns = {
-            f"{alias}_{fold}": to_arrow(row, np.isnan(row))
-            for alias, table in tables.items()
-            for fold, row in enumerate(table)
-        }
-        joined = self.join(
-            frame.with_columns(key.alias(KEY)),
-            self.small_table(pa.table({KEY: levels, **columns})),
-            [KEY],
-        )
-        picks = []
+        """One join. A level's folds are one array, since Spark cannot compile very wide rows."""
+        columns, picks = {KEY: levels}, []
         for alias, table in tables.items():
-            pick = _by_fold([f"{alias}_{fold}" for fold in range(len(table))])
-            if (
-                levels.null_count
-            ):  # null equals nothing in a join, so the missing level has a branch
+            values = to_arrow(table.T.ravel(), np.isnan(table.T).ravel())
+            pick = f"{alias}_found"
+            columns[pick] = values
+            if len(table) > 1:
+                starts = to_arrow(np.arange(0, table.size + 1, len(table), dtype=np.int32))
+                columns[pick], pick = (
+                    pa.ListArray.from_arrays(starts, values),
+                    f"{pick}[{self.fold_index}]",
+                )
+            # Null equals nothing in a join, so the missing level has a branch of its own.
+            if levels.null_count:
                 own = table[:, np.argmax(to_numpy(levels.is_null()))].tolist()
-                pick = f"CASE WHEN {KEY} IS NULL THEN {_by_fold(list(map(_number, own)))} ELSE {pick} END"
+                missing = _by_fold(list(map(_number, own)))
+                pick = f"CASE WHEN {KEY} IS NULL THEN {missing} ELSE {pick} END"
             picks.append(f"{pick} AS {alias}")
+        joined = self.join(
+            frame.with_columns(key.alias(KEY)), self.small_table(pa.table(columns)), [KEY]
+        )
         return self.select(joined, *frame.columns, *picks)
 
     def select(self, frame: Lazy, *expressions: str) -> Lazy:

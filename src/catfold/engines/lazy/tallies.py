@@ -10,10 +10,7 @@ import pyarrow as pa
 
 from catfold.core import threads
 from catfold.core.arrays import Codes, Floats, Key, sum_by, to_arrow, to_numpy
-from catfold.core.fitting import within_groups
 from catfold.core.ledger import Ledger
-from catfold.core.levels.distinct import distinct
-from catfold.core.levels.values import Spelling
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import MAX_CLASSES, MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.core.settings import Settings
@@ -89,48 +86,49 @@ def require_few_levels(backend: SqlBackend, keys: list[Key], rows: int) -> None:
 
 
 def add_up(
-    settings: Settings,
-    lessons: Lessons,
-    frame: Lazy,
-    keys: list[Key],
-    folds: int = 1,
-    by: str | None = None,
-) -> tuple[Ledger, set[Key]]:
-    """The ledger of `keys`, and those of them whose levels each lie in one group of `by`."""
-    backend = lessons.backend
-    sums = lessons.counts() | lessons.terms(spread=True)
-    frame = frame.with_columns(**sums, **({} if by is None else {"group": level(backend, by)}))
-    totals = [nw.col(*sums).sum()]
-    if by is not None:
-        frame = frame.with_columns(nameless=nw.col("group").is_null().cast(nw.Int32))
-        totals += [
-            nw.col("group").min().alias("first"),
-            nw.col("group").max().alias("last"),
-            nw.col("nameless").max(),
-        ]
-    queries = {}
+    settings: Settings, lessons: Lessons, frame: Lazy, keys: list[Key], folds: int = 1
+) -> Ledger:
+    backend, sums = lessons.backend, lessons.counts() | lessons.terms(spread=True)
+    if lessons.weight is None:
+        del sums["total"]  # the same as "rows"
+    frame, queries = frame.with_columns(**sums), {}
     for key in keys:
-        parts = {f"part{at}": level(backend, name) for at, name in enumerate(key)}
+        parts = _parts(backend, key)
         queries[key] = (
-            frame.with_columns(**parts).group_by(*parts, *[FOLD] * (folds > 1)).agg(*totals)
+            frame.with_columns(**parts)
+            .group_by(*parts, *[FOLD] * (folds > 1))
+            .agg(nw.col(*sums).sum())
         )
     # Spark overlaps the jobs of several threads. A DuckDB connection runs one query at a time.
     overlap = 0 if backend.has_row_order else threads.WORTH_A_THREAD
-    parts_of = threads.spread(
+    ledgers = threads.spread(
         lambda key: _ledger(settings, lessons, key, backend.collect(queries[key]), folds),
         keys,
         overlap,
     )
     empty = Ledger(Vocabulary({}, settings.spelling), {}, {})
-    ledger = reduce(
-        lambda ours, theirs: ours.merge(theirs, settings), [part for part, _ in parts_of], empty
+    return reduce(lambda ours, theirs: ours.merge(theirs, settings), ledgers, empty)
+
+
+def inside_groups(backend: Backend, ledger: Ledger, key: Key, by: str) -> bool:
+    """Whether each level lies in one group. A level in two folds settles it without a query."""
+    if np.count_nonzero(ledger.tallies[key].weight, axis=0).max() > 1:
+        return False
+    parts = _parts(backend, key)
+    pairs = backend.frame.select(**parts, group=level(backend, by)).unique()
+    return bool(
+        backend.collect(pairs.group_by(*parts).agg(n=nw.len()).select(nw.col("n").max()))["n"][
+            0
+        ].as_py()
+        == 1
     )
-    return ledger, {key for key, (_, inside) in zip(keys, parts_of, strict=True) if inside}
 
 
-def _ledger(
-    settings: Settings, lessons: Lessons, key: Key, table: pa.Table, folds: int
-) -> tuple[Ledger, bool]:
+def _parts(backend: Backend, key: Key) -> dict[str, nw.Expr]:
+    return {f"part{at}": level(backend, name) for at, name in enumerate(key)}
+
+
+def _ledger(settings: Settings, lessons: Lessons, key: Key, table: pa.Table, folds: int) -> Ledger:
     """From an engine's row for each level and fold. Each goes into the tally as one heavy row."""
 
     def floats(name: str) -> Floats:
@@ -140,8 +138,9 @@ def _ledger(
     columns = {name: table[f"part{at}"] for at, name in enumerate(key)}
     vocabulary = Vocabulary({}, settings.spelling).learn([key], columns, codes, len(table))
     size, tallies = vocabulary.size(key), {}
+    rows = sum_by(codes[key], floats("rows"), size)
     counts = Counts(
-        sum_by(codes[key], floats("rows"), size), sum_by(codes[key], floats("total"), size)
+        rows, rows if lessons.weight is None else sum_by(codes[key], floats("total"), size)
     )
     if lessons.target is not None:
         outputs = range(len(lessons.target.reported))
@@ -156,18 +155,4 @@ def _ledger(
         fold_squares = np.stack([sum_by(fold, row, folds) for row in squares])
         terms = Terms(floats("weight"), sums, squares, weight_squares, fold, fold_squares)
         tallies[key] = terms.tally(codes[key], size, settings.spread)
-    inside = (
-        "first" in table.column_names
-        and len(table) > 0
-        and _inside_groups(table, codes[key], settings.spelling)
-    )
-    return Ledger(vocabulary, {key: counts}, tallies, lessons.target), inside
-
-
-def _inside_groups(table: pa.Table, codes: Codes, spelling: Spelling) -> bool:
-    if np.any(to_numpy(table["nameless"]).astype(bool) & to_numpy(table["first"].is_valid())):
-        return False
-    groups = distinct(
-        pa.chunked_array(table["first"].chunks + table["last"].chunks), "groups", spelling
-    )[1]
-    return within_groups(np.tile(codes, 2), groups)
+    return Ledger(vocabulary, {key: counts}, tallies, lessons.target)
