@@ -48,6 +48,7 @@ def fitted(levels):
 def serve(levels):
     encoding, peers, new = fitted(levels)
     records, first = new[:2_000].to_pylist(), new[:1].to_pandas()
+    encoding.transform_one(records[0])
     ours = seconds(lambda: list(map(encoding.transform_one, records)), 3) / len(records)
     theirs = seconds(lambda: peers["scikit-learn"].transform(first))
     row(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from feature_engine.selection import DropHighPSIFeatures, SelectByInformationValue
+from feature_engine.selection import DropHighPSIFeatures
 from sklearn import preprocessing
 from timing import command, duration, heading, python, row, seconds
 from workloads import tables
@@ -52,8 +52,8 @@ def main():
     compare(
         "`rank`",
         lambda: cf.rank(X, y),
-        "feature-engine's information value",
-        lambda: SelectByInformationValue().fit(X, y),
+        "scikit-learn's `TargetEncoder`",
+        lambda: peer.fit_transform(X, y),
     )
     compare("`report`", lambda: cf.report(X, y, "report.html"), "`rank`", lambda: cf.rank(X, y))
     compare(

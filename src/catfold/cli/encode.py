@@ -69,7 +69,7 @@ def encode(
 def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[str, Numbers]]]:
     """The model, and a function from a batch and its first row to its training values."""
     settings = data.settings
-    if data.table.fits_in_memory() or settings.row_by_row or settings.quantile is not None:
+    if data.table.is_small() or settings.row_by_row or settings.quantile is not None:
         model, values = fitting.fit(settings, data.plan, data.whole(), training=True)
         return model, lambda batch, start: {
             name: column[start : start + len(batch)] for name, column in values.items()

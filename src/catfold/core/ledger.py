@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from catfold.core import threads
 from catfold.core.arrays import Codes, Key
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.rows import require_lessons, require_two_folds
@@ -96,8 +97,16 @@ def _add(
     codes: Mapping[Key, Codes],
     vocabulary: Vocabulary,
 ) -> dict[Key, Sums]:
-    total = {key: sums.padded(vocabulary.size(key)) for key, sums in ours.items()}
-    for key, sums in theirs.items():
-        moved = sums.regroup(np.asarray(codes[key], np.intp), vocabulary.size(key))
-        total[key] = total[key] + moved if key in total else moved
-    return total
+    def add(key: Key) -> Sums:
+        size = vocabulary.size(key)
+        if key not in theirs:
+            return ours[key].padded(size)
+        moved = theirs[key].regroup(codes[key], size)
+        return ours[key].padded(size) + moved if key in ours else moved
+
+    keys = list({**ours, **theirs})
+    return dict(
+        zip(
+            keys, threads.spread(add, keys, max(map(vocabulary.size, keys), default=0)), strict=True
+        )
+    )

@@ -26,18 +26,15 @@ csv.field_size_limit(2 * MAX_ROW_BYTES)
 
 
 @contextmanager
-def open_bytes(path: str) -> Iterator[tuple[Any, Any]]:
-    """The file's content, unzipped if its name ends in .gz, and the file itself."""
+def open_bytes(path: str) -> Iterator[Any]:
+    """The file's content, unzipped if its name ends in .gz."""
     with pa.OSFile(path) as file:
-        yield (
-            pa.input_stream(file, compression="gzip" if path.lower().endswith(".gz") else None),
-            file,
-        )
+        yield pa.input_stream(file, compression="gzip" if path.lower().endswith(".gz") else None)
 
 
 @contextmanager
 def open_text(path: str, encoding: str, label: str) -> Iterator[TextIO]:
-    with open_bytes(path) as (content, _):
+    with open_bytes(path) as content:
         try:
             yield io.TextIOWrapper(
                 content, "utf-8-sig" if encoding == "utf-8" else encoding, newline=""
@@ -47,7 +44,7 @@ def open_text(path: str, encoding: str, label: str) -> Iterator[TextIO]:
 
 
 def _undecodable(path: str, encoding: str, label: str) -> CatfoldError:
-    with open_bytes(path) as (content, _):
+    with open_bytes(path) as content:
         lines = (
             io.TextIOWrapper(content, encoding, errors="replace") if "16" not in encoding else [""]
         )
@@ -89,17 +86,19 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
             _check_rows(text, separator, skipped, len(names), label)
 
     def read(columns: Sequence[int]) -> Iterator[tuple[pa.Table, float]]:
-        size = os.path.getsize(path)
-        with open_bytes(path) as (content, file):
+        # Arrow reads far ahead, so progress is by blocks parsed. A zipped file's size is a guess.
+        size, parsed = os.path.getsize(path) * (5 if path.lower().endswith(".gz") else 1), 0
+        with open_bytes(path) as content:
             try:
                 for batch in pyarrow.csv.open_csv(
                     content, *_parsing(options.encoding, separator, skipped, places)
                 ):
+                    parsed += MAX_ROW_BYTES
                     # Arrow lets a stray quote swallow rows, which then show as line breaks in a
                     # cell.
                     if any(holds_any(column, "\n\r") for column in batch.columns):
                         find_fault()
-                    yield pa.Table.from_batches([batch]), 1.0 if file.closed else file.tell() / size
+                    yield pa.Table.from_batches([batch]), min(parsed / size, 1.0)
             except (pa.ArrowInvalid, UnicodeError) as error:
                 find_fault()
                 if at + 1 < len(head):  # a header alone is a table of no rows

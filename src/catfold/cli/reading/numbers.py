@@ -15,6 +15,7 @@ from catfold.core.levels.values import Spelling
 from catfold.errors import CatfoldError, quote
 
 NA_MARKERS = r"(?i)^(na|n/a|#n/a|<na>|nan|-nan|null|none|\\n)$"
+_SETTLED = 20_000  # cells; if so many are nearly all text, the rest need no look
 NEARLY = 0.75  # with this share of numbers, the other cells are more likely faults than levels
 
 _SIGN, _EXPONENT, _GAPS = "[-+\u2212]?", "([eE][-+]?[0-9]+)?", " \u00a0\u202f'\u2019"
@@ -56,8 +57,13 @@ class Profile:
     odd: list[str] = field(default_factory=list)
 
     def add(self, column: Column) -> None:
-        if self.cells >= 100_000 and self.numbers + self.amounts < 0.1 * self.cells:
-            return
+        for part in (column[:_SETTLED], column[_SETTLED:]):
+            if len(part) and (
+                self.cells < _SETTLED or self.numbers + self.amounts >= 0.1 * self.cells
+            ):
+                self._add(part)
+
+    def _add(self, column: Column) -> None:
         texts, codes = trimmed_cells(column)
         rows = sum_by(codes, None, len(texts))
         plain = matches(texts, "^-?(0|[1-9][0-9]{0,14})$")

@@ -6,6 +6,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import click
 import numpy as np
@@ -15,12 +17,15 @@ import pyarrow.compute as pc
 from catfold.cli.reading.delimited import open_delimited
 from catfold.cli.reading.header import column_names
 from catfold.cli.reading.source import ReadOptions, Source
+from catfold.core import threads
 from catfold.core.arrays import to_arrow, to_numpy
 from catfold.core.levels.values import SPACES
 from catfold.errors import CatfoldError
 
 BATCH_BYTES = 32 << 20
-KEPT_BYTES = 256 << 20  # a table up to this size is read only once
+KEPT_BYTES = 400 << 20  # a table up to this size is read only once
+
+Item = TypeVar("Item")
 
 
 class Table:
@@ -33,58 +38,67 @@ class Table:
         self.names = column_names(self.source.schema.names, wanted, self.label)
         self.schema = pa.schema(zip(self.names, self.source.schema.types, strict=True))
         self.untyped = {self.names[place] for place in self.source.untyped}
-        self.kept: pa.Table | None = None
+        self.kept: list[pa.Table] | None = None
         self.too_large = False
 
     def batches(self, purpose: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """At least one batch, with a progress bar for `purpose` on a terminal."""
         columns = self.names if columns is None else list(dict.fromkeys(columns))
         if self.kept is not None:
-            yield self.kept.select(columns)
+            yield from (batch.select(columns) for batch in self.kept)
             return
         # Until the table proves too large to keep, all its columns are read.
-        everything = self.source.drops_empty_rows or not self.too_large
-        reading = self.names if everything else columns
-        place = {name: at for at, name in enumerate(self.names)}
-        parts: list[pa.Table] = []
-        size, given = 0, False
+        reading = self.names if self.source.drops_empty_rows or not self.too_large else columns
+        kept, size = list[pa.Table](), 0
         with click.progressbar(
             length=1000, label=purpose.ljust(9), file=sys.stderr, hidden=not sys.stderr.isatty()
         ) as bar:
-            for part, done in self.source.read([place[name] for name in reading]):
-                part = part.rename_columns(reading)
-                parts.append(_without_empty_rows(part) if self.source.drops_empty_rows else part)
-                size += part.get_total_buffer_size()
-                self.too_large |= size > KEPT_BYTES
-                while self.too_large and size >= BATCH_BYTES:
-                    batch, size, given = (
-                        _take_batch(parts),
-                        sum(p.get_total_buffer_size() for p in parts),
-                        True,
-                    )
-                    yield batch.select(columns)
+            for batch, done in _one_ahead(self._read(reading)):
+                size += batch.get_total_buffer_size()
+                self.too_large |= size > KEPT_BYTES * done
+                kept = [] if self.too_large else [*kept, batch]
+                yield batch.select(columns)
                 bar.update(int(1000 * done) - bar.pos)
-            bar.update(1000 - bar.pos)
-        if parts or not given:
-            rest = pa.concat_tables(parts) if parts else self.schema.empty_table()
-            self.kept = None if self.too_large else rest
-            yield rest.select(columns)
+        self.kept = None if self.too_large else kept
 
-    def fits_in_memory(self) -> bool:
-        if self.kept is None and not self.too_large:
-            next(self.batches("Reading"))
-        return self.kept is not None
+    def _read(self, columns: Sequence[str]) -> Iterator[tuple[pa.Table, float]]:
+        place = {name: at for at, name in enumerate(self.names)}
+        parts: list[pa.Table] = []
+        size, given = 0, False
+        for part, done in self.source.read([place[name] for name in columns]):
+            part = part.rename_columns(columns)
+            part = _without_empty_rows(part) if self.source.drops_empty_rows else part
+            parts.append(part)
+            if (size := size + part.get_total_buffer_size()) >= BATCH_BYTES:
+                yield pa.concat_tables(parts), done
+                parts, size, given = [], 0, True
+        if parts or not given:
+            yield (
+                pa.concat_tables(parts) if parts else self.schema.empty_table().select(columns),
+                1.0,
+            )
+
+    def is_small(self) -> bool:
+        """Whether it and its outputs are better held whole than streamed."""
+        for _ in self.batches("Reading", []) if self.kept is None else []:
+            if self.too_large:
+                return False
+        return sum(batch.get_total_buffer_size() for batch in self.kept or []) <= KEPT_BYTES / 4
 
     def whole(self, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.batches("Reading", columns))
 
 
-def _take_batch(parts: list[pa.Table]) -> pa.Table:
-    taken, size = [], 0
-    while parts and size < BATCH_BYTES:
-        taken.append(parts.pop(0))
-        size += taken[-1].get_total_buffer_size()
-    return pa.concat_tables(taken)
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Read the next batch while this one is worked on."""
+    if threads.available() < 2:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 def _open(path: str, label: str, options: ReadOptions, wanted: Sequence[str]) -> Source:

@@ -5,13 +5,14 @@ back can depend on the outcome. So counts are of earlier rows, and a level is ra
 has too few of those.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from catfold.core.arrays import Codes, Floats, Key
+from catfold.core.arrays import Codes, Floats, Key, empty
 from catfold.core.features.pooling import Pool
 from catfold.core.features.smoothed import Smoothed
 from catfold.core.holdout.past import Past
@@ -19,7 +20,11 @@ from catfold.core.holdout.sight import Adder, Sight
 from catfold.core.output import Output
 from catfold.core.settings import Settings
 from catfold.core.stats.smoothing import TINY, Learned, Rule
+from catfold.core.stats.statistic import Mean
 from catfold.core.stats.tally import Tally, Terms
+
+Formula = Callable[[list[Tally], list[Any]], Any]
+_ROWS_A_BLOCK = 32_768  # whose arrays stay in the cache
 
 
 class Visible(Protocol):
@@ -28,6 +33,8 @@ class Visible(Protocol):
     def tally(self, key: Key | None, pool: Pool | None) -> Tally: ...
 
     def rows(self, key: Key) -> Any: ...
+
+    def apply(self, formula: Formula, tallies: list[Tally], counts: list[Any]) -> Any: ...
 
     def weight(self, key: Key | None) -> Any: ...
 
@@ -47,15 +54,21 @@ def visible_values(
             visible.tally(link.key, None if in_time else link.pool) for link in feature.links
         ]
         for row, output in enumerate(o for o in outputs if o.feature == feature.feature):
-            seen = statistic.evidence(_for_output(overall, row), xp)
             start = float(statistic.overall(feature.overall)[row, 0, 0])
-            value = prior = xp.where(seen.weight > 0, seen.estimate, start)
-            for link, tally in zip(feature.links, tallies, strict=True):
-                seen, above = statistic.evidence(_for_output(tally, row), xp), value
-                value = seen.smoothed(_rule_for(link.rule, row), above, xp)
-                if in_time and settings.min_count > 1:
-                    value = xp.where(visible.rows(link.key) >= settings.min_count, value, above)
-            yield output, row, statistic.finish(value, seen, prior, xp)
+            rules = [_rule_for(link.rule, row) for link in feature.links]
+            counts = (
+                [visible.rows(link.key) for link in feature.links]
+                if in_time and settings.min_count > 1
+                else []
+            )
+            formula = partial(_formula, statistic, start, rules, settings.min_count, xp)
+            yield (
+                output,
+                row,
+                visible.apply(
+                    formula, [_for_output(tally, row) for tally in (overall, *tallies)], counts
+                ),
+            )
     for output in outputs if in_time else []:
         key = output.lookups[0].key
         if output.feature == "log_count":
@@ -63,6 +76,28 @@ def visible_values(
         elif output.feature == "frequency":
             total = visible.weight(None) + TINY if settings.normalize else 1.0
             yield output, 0, visible.weight(key) / total
+
+
+def _formula(
+    statistic: Mean,
+    start: float,
+    rules: list[Rule],
+    min_count: int,
+    xp: Any,
+    tallies: list[Tally],
+    counts: list[Any],
+) -> Any:
+    """From the tally of all visible rows, then those of each link, and each link's rows if
+    they matter.
+    """
+    seen = statistic.evidence(tallies[0], xp)
+    value = prior = xp.where(seen.weight > 0, seen.estimate, start)
+    for link, rule in enumerate(rules):
+        seen, above = statistic.evidence(tallies[link + 1], xp), value
+        value = seen.smoothed(rule, above, xp)
+        if counts:
+            value = xp.where(counts[link] >= min_count, value, above)
+    return statistic.finish(value, seen, prior, xp)
 
 
 def _for_output(tally: Tally, row: int) -> Tally:
@@ -102,6 +137,15 @@ class VisibleInMemory:
 
     def weight(self, key: Key | None) -> Floats:
         return self._adder(key)(self.row_weight)
+
+    def apply(self, formula: Formula, tallies: list[Tally], counts: list[Any]) -> Floats:
+        result = empty(tallies[0].weight.shape)
+        for start in range(0, result.shape[1], _ROWS_A_BLOCK):
+            block = slice(start, start + _ROWS_A_BLOCK)
+            result[:, block] = formula(
+                [tally.levels(block) for tally in tallies], [count[:, block] for count in counts]
+            )
+        return result
 
     def _adder(self, key: Key | None) -> Adder:
         if key not in self.adders:

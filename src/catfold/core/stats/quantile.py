@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catfold.core.arrays import Codes, Floats, sum_by
+from catfold.core.arrays import Codes, Floats, empty, sum_by
 from catfold.core.stats.statistic import Evidence
 from catfold.core.stats.tally import Tally
 from catfold.core.target import Labels
@@ -12,11 +12,13 @@ from catfold.core.target import Labels
 
 def sort_by_code(codes: Codes) -> tuple[Codes, Codes]:
     """A stable order, and the codes in it. Sorting packed pairs is much quicker than argsort."""
-    packed = codes.astype(np.int64)
-    packed <<= 32
-    packed |= np.arange(len(codes))
+    packed = np.left_shift(codes, 32, out=empty(len(codes), np.int64), dtype=np.int64)
+    order = np.arange(len(codes))
+    packed |= order
     packed.sort()
-    return packed & 0xFFFFFFFF, packed >> 32
+    np.bitwise_and(packed, 0xFFFFFFFF, out=order)
+    packed >>= 32
+    return order, packed
 
 
 @dataclass(frozen=True)

@@ -65,12 +65,13 @@ class Tally:
 
     def regroup(self, slots: Codes, size: int) -> "Tally":
         """Add level i into level `slots[i]` of `size`."""
+        slots = slots.astype(np.intp, copy=False)
 
         def add_up(array: Floats) -> Floats:
-            rows = array.reshape(int(np.prod(array.shape[:-1])), -1)
-            return np.stack([sum_by(slots, row, size) for row in rows]).reshape(
-                *array.shape[:-1], size
-            )
+            total = empty((*array.shape[:-1], size))
+            for row in np.ndindex(array.shape[:-1]):
+                total[row] = sum_by(slots, array[row], size)
+            return total
 
         return self.each(add_up)
 

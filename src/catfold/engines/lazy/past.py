@@ -9,7 +9,7 @@ import pyarrow as pa
 from catfold.core.arrays import Key
 from catfold.core.features.build import build_outputs
 from catfold.core.features.pooling import Pool
-from catfold.core.features.visible import visible_values
+from catfold.core.features.visible import Formula, visible_values
 from catfold.core.holdout.past import Past, missing_times
 from catfold.core.model import Model
 from catfold.core.stats.tally import Tally
@@ -97,6 +97,9 @@ class _Visible:
         weight, *squared = seen("weight")
         squares = seen("squares") or seen("sums")
         return Tally(weight, seen("sums"), squares, squared[0] if squared else None, squares)
+
+    def apply(self, formula: Formula, tallies: list[Tally], counts: list[Any]) -> Any:
+        return formula(tallies, counts)
 
     def rows(self, key: Key) -> nw.Expr:
         return nw.col(f"{self.scopes[key]}_rows")
