@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTHONS := $(wildcard $(addsuffix /python3.1?,$(subst :, ,$(PATH)) $(HOME)/.pyenv/versions/*/bin))
+NEWEST ?= $(shell for p in $(PYTHONS); do $$p -c 'import sys; print(sys.hexversion, sys.executable)' 2>/dev/null; done | sort -n | tail -1 | cut -d' ' -f2)
 
-.PHONY: demo test test-engines lint bench
+.PHONY: demo test test-engines test-oldest test-newest lint bench
 
 demo: .venv/.base
 	mkdir -p build
@@ -14,12 +16,25 @@ test: .venv/.test
 test-engines: .venv/.engines
 	$(BIN)/pytest -q -m engines
 
-lint: .venv/.test .venv/.lint
+# The quick tests, in an environment of their own.
+test-oldest: .venv/.tools
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install -q --python .venv-oldest --resolution lowest-direct -e ".[test]"
+	.venv-oldest/bin/pytest -q -n auto
+
+test-newest: .venv/.tools
+	$(BIN)/uv venv -q --clear --python $(NEWEST) .venv-newest
+	$(BIN)/uv pip install -q --python .venv-newest -e ".[test]"
+	.venv-newest/bin/pytest -q -n auto
+
+lint: .venv/.engines .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/.bench
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/headline.py
 
 .venv/.base: pyproject.toml

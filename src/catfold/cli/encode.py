@@ -18,6 +18,7 @@ from catfold.engines.frames import ArrowFrame
 from catfold.engines.memory import assemble_table
 from catfold.export import saved
 
+_VALUES_IN_MEMORY = 20_000_000  # beyond these, a second pass over the keys takes less memory
 EXAMPLES = """\b
 Examples:
   catfold encode train.csv --target late -o train.parquet --save model.catfold
@@ -68,8 +69,12 @@ def encode(
 
 def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[str, Numbers]]]:
     """The model, and a function from a batch and its first row to its training values."""
-    settings = data.settings
-    if data.table.is_small() or settings.row_by_row or settings.quantile is not None:
+    settings, rows = data.settings, data.table.rows_if_kept()
+    small = (
+        rows is not None
+        and rows * len(data.plan.subjects) * len(settings.feature_names) <= _VALUES_IN_MEMORY
+    )
+    if small or settings.row_by_row or settings.quantile is not None:
         model, values = fitting.fit(settings, data.plan, data.whole(), training=True)
         return model, lambda batch, start: {
             name: column[start : start + len(batch)] for name, column in values.items()

@@ -78,12 +78,12 @@ class Table:
                 1.0,
             )
 
-    def is_small(self) -> bool:
-        """Whether it and its outputs are better held whole than streamed."""
+    def rows_if_kept(self) -> int | None:
+        """The number of rows, unless the table is too large to keep in memory."""
         for _ in self.batches("Reading", []) if self.kept is None else []:
             if self.too_large:
-                return False
-        return sum(batch.get_total_buffer_size() for batch in self.kept or []) <= KEPT_BYTES / 4
+                return None
+        return sum(map(len, self.kept or []))
 
     def whole(self, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.batches("Reading", columns))

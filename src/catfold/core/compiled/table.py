@@ -15,8 +15,10 @@ _SMALL_CHUNK = 4_000  # rows; below this, joining chunks is cheaper than a call 
 
 def takes(column: Column) -> bool:
     """Whether the compiled table should code this column."""
+    if column.type not in _LAYOUTS:
+        return False
     switch.count(len(column))
-    return switch.is_on() and column.type in _LAYOUTS
+    return switch.is_on()
 
 
 def _kernels() -> Any:
