@@ -92,6 +92,12 @@ def from_polars(series: Any, name: str) -> Column:
         return from_numpy(series.to_numpy(), name)
     if str(series.dtype).endswith("Int128"):  # which Arrow lacks
         series = series.cast(str)
+    if is_a(series.dtype, "polars", "Enum"):
+        entries, codes = (
+            whole(pa.chunked_array(part))
+            for part in (series.dtype.categories, series.to_physical())
+        )
+        return pa.DictionaryArray.from_arrays(codes, entries, ordered=True, safe=False)
     if is_a(series.dtype, "polars", "Categorical"):
         # Polars' own export renumbers the rows by hashing. Its codes are shared between columns.
         if len(series) < 50_000:

@@ -124,7 +124,7 @@ class _Query:
     """`carried` maps a column's name, a key's code or a key's value to its expression so far."""
 
     def __init__(self, writer: Dialect, table: str | Sequence[str], columns: list[str]) -> None:
-        self.writer, self.ctes, self.joins = writer, list[exp.CTE](), list[exp.Join]()
+        self.writer, self.ctes, self.joins = writer, dict[str, exp.Select](), list[exp.Join]()
         self.source = self._table(table, _SOURCE)
         self.carried: dict[Any, Any] = {
             name: exp.column(writer.identifier(name), _SOURCE) for name in columns
@@ -165,11 +165,11 @@ class _Query:
 
     def finish(self, columns: list[Any]) -> str:
         query = self._select(columns)
-        for cte in self.ctes:
+        for name, definition in self.ctes.items():
+            # SQLite indexes a table for the join only if it is materialised.
             query.with_(
-                cte.alias, as_=cte.this, materialized=cte.args.get("materialized"), copy=False
+                name, as_=definition, materialized=self.writer.name == "sqlite" or None, copy=False
             )
-            query.ctes[-1].set("alias", cte.args["alias"])
         return str(
             query.sql(self.writer.name, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
         )
@@ -180,49 +180,30 @@ class _Query:
     def _define(self, table: KeyTable, name: str, lookups: str | None) -> None:
         """Engines would guess the types of a VALUES list or a CSV file, so every column is cast."""
         writer, content = self.writer, table.to_arrow()
-        fields = [writer.identifier(field) for field in content.column_names]
+        fields = found = content.column_names
         if lookups is None:
             columns = [map(writer.literal, column.to_pylist()) for column in content.columns]
             rows = [exp.Tuple(expressions=list(row)) for row in zip(*columns, strict=True)]
-            values = exp.Values(
+            source: Any = exp.Values(
                 expressions=rows or [exp.Tuple(expressions=[exp.Null() for _ in fields])]
             )
-            if writer.name == "sqlite":  # which names a list's columns only in a WITH
-                self._add(f"{name}_values", values, fields)
-            else:
-                values.set(
-                    "alias",
-                    exp.TableAlias(
-                        this=exp.to_identifier("listed"), columns=[f.copy() for f in fields]
-                    ),
-                )
-                self._add(f"{name}_values", exp.select("*").from_(values, copy=False))
-        source = (
-            exp.to_table(f"{name}_values")
-            if lookups is None
-            else self._table(f"{lookups}_{table.number}", f"{name}_values")
-        )
+            found = [
+                f"column{at + 1}" for at in range(len(fields))
+            ]  # SQLite's names, which it cannot change
+            names = None if writer.name == "sqlite" else list(map(writer.identifier, found))
+            source.set("alias", exp.TableAlias(this=exp.to_identifier("listed"), columns=names))
+        else:
+            source = self._table(f"{lookups}_{table.number}", "listed")
         types = [
             writer.level_type(table.levels),
             *["BIGINT"] * table.has_code,
             *["DOUBLE"] * len(table.values),
         ]
         cast = [
-            exp.cast(exp.column(field.copy()), kind).as_(field.copy())
-            for field, kind in zip(fields, types, strict=True)
+            exp.cast(exp.column(column, quoted=True), kind).as_(field, quoted=True)
+            for column, kind, field in zip(found, types, fields, strict=True)
         ]
-        self._add(name, exp.select(*cast).from_(source))
-
-    def _add(self, name: str, query: Any, columns: list[exp.Identifier] | None = None) -> None:
-        # SQLite indexes a table for the join only if it is materialised.
-        materialized = True if self.writer.name == "sqlite" and columns is None else None
-        self.ctes.append(
-            exp.CTE(
-                this=query,
-                alias=exp.TableAlias(this=exp.to_identifier(name), columns=columns),
-                materialized=materialized,
-            )
-        )
+        self.ctes[name] = exp.select(*cast).from_(source, copy=False)
 
     def _next_stage(self) -> None:
         if len(self.carried) > self.writer.most_columns:
@@ -234,8 +215,8 @@ class _Query:
             f"catfold_stage{len(self.ctes)}",
             {what: f"c{at}" for at, what in enumerate(self.carried)},
         )
-        self._add(
-            name, self._select([self.carried[what].as_(alias) for what, alias in aliases.items()])
+        self.ctes[name] = self._select(
+            [self.carried[what].as_(alias) for what, alias in aliases.items()]
         )
         self.carried = {what: exp.column(alias, name) for what, alias in aliases.items()}
         self.source, self.joins = exp.to_table(name), []

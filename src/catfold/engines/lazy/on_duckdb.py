@@ -1,9 +1,9 @@
 """DuckDB relations."""
 
-import json
 import re
 import secrets
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import duckdb
@@ -14,9 +14,8 @@ from catfold.engines.lazy.backend import FOLD, POSITION, Lazy
 from catfold.engines.lazy.on_sql import SqlBackend
 from catfold.errors import CatfoldError
 
-_KEEP_ORDER = re.compile(
-    "PROJECTION|FILTER|ORDER_BY|TOP_N|.*LIMIT|.*SCAN|READ_.*|RANGE|UNION|STREAMING_WINDOW|EMPTY.*"
-)
+_STEP = re.compile(r"│ +([A-Z_]+) +│|╭─ ([A-Za-z ]+)")  # as DuckDB 1 and DuckDB 2 draw a plan
+_LOSES_ORDER = re.compile("(^|_)(JOIN|GROUP_BY|CROSS_PRODUCT|SAMPLE|CTE)(_|$)|^WINDOW")
 
 
 class DuckDB(SqlBackend):
@@ -62,19 +61,17 @@ class DuckDB(SqlBackend):
         return found
 
     def plan_keeps_order(self) -> bool:
-        view = f"catfold_{secrets.token_hex(6)}"
-        plan = self.native.query(view, f"EXPLAIN (FORMAT json) FROM {view}").fetchall()[0][1]
-        kept = self.native.query(
-            view, "SELECT current_setting('preserve_insertion_order')"
-        ).fetchall()[0][0]
-        self.native.query(view, f"DROP VIEW {view}")
-        steps, names = json.loads(plan), []
-        while steps:
-            step = steps.pop()
-            names.append(step["name"].strip())
-            if names[-1] != "ORDER_BY":  # which settles the order of whatever lies below
-                steps += step["children"]
-        return bool(kept) and all(map(_KEEP_ORDER.fullmatch, names))
+        if self.native.limit(1).project(
+            "current_setting('preserve_insertion_order')"
+        ).fetchall() == [(False,)]:
+            return False
+        steps = [
+            "".join(names).upper().replace(" ", "_")
+            for names in _STEP.findall(self.native.explain())
+        ]
+        # A sort settles the order of whatever lies below it.
+        above_sort = takewhile(lambda step: not step.startswith("ORDER_BY"), steps)
+        return not any(map(_LOSES_ORDER.search, above_sort))
 
     def checksum(self, columns: Sequence[str]) -> int:
         hashed = ", ".join([POSITION, *(self.inner[name] for name in columns)])
