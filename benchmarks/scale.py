@@ -119,7 +119,7 @@ def spark():
 
     heading("Spark `local[2]`: fit, encode and read every row", "2M rows", "20M rows")
     for name, job in jobs.items():
-        small = min(seconds(lambda job=job: run(job, "0.parquet"), 0) for _ in range(3))
+        small = min(seconds(lambda job=job: run(job, "0.parquet"), 0) for _ in range(4))
         large = (
             duration(seconds(lambda job=job: run(job, "*.parquet"), 0))
             if "10 folds" in name

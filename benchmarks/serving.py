@@ -107,6 +107,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         heading("Levels in each of 6 columns", "Job", "catfold", "Fastest peer", "Ratio")
-        for levels in (100, 10_000, 1_000_000):
+        for levels in (100, 10_000, 100_000, 1_000_000):
             serve(levels)
         run_sql()

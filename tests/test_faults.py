@@ -6,7 +6,6 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -58,15 +57,18 @@ def patched(lines):
 def test_a_signal_while_writing(folder, sent, command):
     before = contents(folder)
     stall = patched(
-        "import os, signal, time; signal.signal(2, signal.default_int_handler); os.fsync = lambda "
-        "_: time.sleep(60)"
+        "import os, signal, time; signal.signal(2, signal.default_int_handler)\n"
+        "os.fsync = lambda _: print(flush=True) or [time.sleep(0.01) for _ in range(2000)]"
     )
     with subprocess.Popen(
-        [*stall, *command.split()], cwd=folder, stderr=subprocess.PIPE, text=True
+        [*stall, *command.split()],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as process:
-        while not any(path.stat().st_size for path in folder.glob(".catfold-*")):
-            assert process.poll() is None
-            time.sleep(0.01)
+        assert process.stdout.readline()
+        assert list(folder.glob(".catfold-*"))
         process.send_signal(sent)
         assert "Traceback" not in process.communicate()[1]
     after = contents(folder)

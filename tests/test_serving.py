@@ -16,10 +16,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
-import skl2onnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skl2onnx.common.data_types import FloatTensorType, Int64TensorType, StringTensorType
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import Ridge
@@ -238,6 +236,10 @@ def test_onnx_markers_and_spaces():
     ids=type,
 )
 def test_skl2onnx_exports_a_pipeline(step):
+    # skl2onnx fails to import beside a scikit-learn that is newer than it knows.
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
+    from skl2onnx.common.data_types import FloatTensorType, Int64TensorType, StringTensorType
+
     types = {
         "city": StringTensorType,
         "shop": StringTensorType,
