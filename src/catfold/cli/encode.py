@@ -79,6 +79,7 @@ def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[st
         return model, lambda batch, start: {
             name: column[start : start + len(batch)] for name, column in values.items()
         }
+    data.table.release()
     trained = batches.fit(settings, data.plan, data, training=True)
     encode_rows = trained.encoder()
     return trained.model, lambda batch, _: encode_rows(data.keys_and_groups(batch))

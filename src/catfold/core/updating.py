@@ -7,7 +7,7 @@ import numpy as np
 from catfold.core import threads
 from catfold.core.arrays import Codes, Key
 from catfold.core.features.build import build_outputs
-from catfold.core.fitting import tally_key
+from catfold.core.job import tally_key
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_width

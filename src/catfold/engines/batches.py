@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from catfold.core import threads
 from catfold.core.arrays import Codes, Key, Numbers, gather, sum_by, to_arrow
-from catfold.core.fitting import training_values
 from catfold.core.holdout.dealer import Dealer
 from catfold.core.holdout.folds import Folds
+from catfold.core.job import training_values
 from catfold.core.ledger import Ledger
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.vocabulary import Vocabulary

@@ -85,6 +85,10 @@ class Table:
                 return None
         return sum(map(len, self.kept or []))
 
+    def release(self) -> None:
+        """Read from disk from here on."""
+        self.kept, self.too_large = None, True
+
     def whole(self, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.batches("Reading", columns))
 

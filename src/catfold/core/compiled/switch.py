@@ -14,11 +14,11 @@ LARGE_COLUMN = 100_000  # small batches never start the load, so a service never
 _cells_seen = 0
 
 
-def count(rows: int) -> None:
-    """Note that a column of this length is being coded."""
+def count(rows: int, columns: int = 1) -> None:
+    """Note that columns of this length are being coded."""
     global _cells_seen
     if rows >= LARGE_COLUMN:
-        _cells_seen += rows
+        _cells_seen += rows * columns
 
 
 def is_on() -> bool:

@@ -15,10 +15,7 @@ _SMALL_CHUNK = 4_000  # rows; below this, joining chunks is cheaper than a call 
 
 def takes(column: Column) -> bool:
     """Whether the compiled table should code this column."""
-    if column.type not in _LAYOUTS:
-        return False
-    switch.count(len(column))
-    return switch.is_on()
+    return switch.is_on() and column.type in _LAYOUTS
 
 
 def _kernels() -> Any:

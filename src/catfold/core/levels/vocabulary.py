@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from catfold.core import threads
 from catfold.core.arrays import UNSEEN, Codes, Column, Key, gather, to_arrow, to_numpy
+from catfold.core.compiled import switch
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling
 
@@ -43,6 +44,7 @@ def _in_order(
     pending = [key for key in with_parts(keys) if key not in codes]
     for size in sorted({len(key) for key in pending}):
         ready = [key for key in pending if len(key) == size]
+        switch.count(rows, len(ready))
         codes.update(zip(ready, threads.spread(task, ready, _HASHING_COST * rows), strict=True))
 
 

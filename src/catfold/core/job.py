@@ -1,0 +1,156 @@
+"""One subject's way from codes to tallies, lookup tables and training values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from catfold.core.arrays import Codes, Floats, Key, Numbers, gather, sum_by
+from catfold.core.features.build import build_outputs
+from catfold.core.features.smoothed import Smoothed
+from catfold.core.features.visible import VisibleInMemory, visible_values
+from catfold.core.ledger import Ledger
+from catfold.core.limits import require_tally_room
+from catfold.core.noise import Noise, target_deviation
+from catfold.core.output import Output
+from catfold.core.plan import Plan, Subject
+from catfold.core.rows import Rows, Split, require_two_folds
+from catfold.core.settings import Settings
+from catfold.core.stats.quantile import SortedLabels
+from catfold.core.stats.tally import Counts, Tally, Terms
+from catfold.core.target import Labels
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one subject adds to the model."""
+
+    counts: Mapping[Key, Counts]
+    tallies: Mapping[Key, Tally]
+    outputs: list[Output]
+    values: dict[str, Numbers]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Takes one subject from codes to values, so that only its own fold tables are held."""
+
+    settings: Settings
+    ledger: Ledger
+    rows: Rows
+    terms: Terms | None
+    codes: Mapping[Key, Codes]
+    split: Split
+    training: bool
+    grouped: bool
+    sorted_labels: SortedLabels | None
+    overall_seen: Tally | None  # what each row sees of all levels, if it has a sight
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        plan: Plan,
+        ledger: Ledger,
+        rows: Rows,
+        labels: Labels | None,
+        codes: Mapping[Key, Codes],
+        split: Split,
+        training: bool,
+    ) -> "Job":
+        """Work out, once, what all subjects share."""
+        terms = sorted_labels = overall_seen = None
+        if labels:
+            terms = Terms.of(labels, split.folds, split.count)
+            if split.folds is not None:
+                require_two_folds(_labelled_by_fold(split.folds, terms.weight), rows.size)
+            if settings.quantile is not None:
+                sorted_labels = SortedLabels.of(labels, settings.quantile, split.folds, split.count)
+            if split.sight:
+                overall_seen = terms.add_up(
+                    split.sight.adder(None), settings.spread or bool(settings.noise)
+                )
+        return cls(
+            settings,
+            ledger,
+            rows,
+            terms,
+            codes,
+            split,
+            training,
+            plan.grouped,
+            sorted_labels,
+            overall_seen,
+        )
+
+    def run(self, subject: Subject) -> Part:
+        settings, counts, tallies = self.settings, {}, {}
+        for key in subject.chain:
+            codes, size = self.codes[key], self.ledger.vocabulary.size(key)
+            counts[key], tally = tally_key(
+                key, codes, size, self.rows.weight, self.terms, settings.spread
+            )
+            if tally:
+                tallies[key] = tally
+        ledger = replace(self.ledger, counts=counts, tallies=tallies)
+        quantiles = (self.sorted_labels, self.codes) if self.sorted_labels else None
+        outputs, smoothed = build_outputs(settings, ledger, subject, self.grouped, quantiles)
+        values, noise = self._row_by_row(outputs, smoothed), Noise(settings.seed)
+        for output in outputs if self.training else []:
+            if output.name not in values:
+                values[output.name] = training_values(output, self.codes, self.split.folds, noise)
+        totals = {key: tally.total() for key, tally in tallies.items()}
+        return Part(counts, totals, [output.for_new_rows() for output in outputs], values)
+
+    def _row_by_row(self, outputs: list[Output], smoothed: list[Smoothed]) -> dict[str, Numbers]:
+        if not (self.split.sight and self.terms and self.overall_seen):
+            return {}
+        settings, values = self.settings, {}
+        visible = VisibleInMemory(
+            self.split.sight,
+            self.terms,
+            self.rows.weight,
+            self.codes,
+            settings.spread,
+            self.overall_seen,
+        )
+        for output, row, (column,) in visible_values(settings, outputs, smoothed, visible):
+            if output.noise is not None:
+                deviation = settings.noise * target_deviation(self.overall_seen)[row, 0]
+                column = Noise(settings.seed).add(output.name, column, deviation)
+            values[output.name] = column.astype(output.dtype, copy=False)
+        return values
+
+
+def tally_key(
+    key: Key, codes: Codes, size: int, weight: Floats | None, terms: Terms | None, spread: bool
+) -> tuple[Counts, Tally | None]:
+    if terms is None:
+        return Counts.of(codes, weight, size), None
+    require_tally_room(key, size, *terms.fold_squares.shape)
+    tally = terms.tally(codes, size, spread)
+    if terms.weight is not None:
+        return Counts.of(codes, weight, size), tally
+    total = tally.weight.sum(axis=0)  # every row is labelled and counts once
+    return Counts(total, total), tally
+
+
+def training_values(
+    output: Output,
+    codes: Mapping[Key, Codes],
+    folds: Codes | None,
+    noise: Noise,
+) -> Numbers:
+    """One output for training rows, with their noise."""
+    values = output.training_values(codes, folds)
+    if output.noise is None:
+        return values
+    return noise.add(
+        output.name, values, output.noise[0] if folds is None else gather(output.noise, folds)
+    )
+
+
+def _labelled_by_fold(folds: Codes, weight: Floats | None) -> Floats:
+    """Enough of the weight in each fold to tell whether two have any. The first rows usually do."""
+    head = sum_by(folds[:100], None if weight is None else weight[:100], 2)
+    return head if np.count_nonzero(head) > 1 else sum_by(folds, weight, 2)
