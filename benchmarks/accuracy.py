@@ -217,7 +217,7 @@ def chart(results, path):
             title=model, xlabel="test loss over scikit-learn's TargetEncoder (lower is better)"
         )
         axes.grid(axis="y", color="0.92")
-    panels[0].legend(loc="upper left")
+    panels[0].legend(loc="lower left")
     figure.savefig(path, dpi=110)
 
 
