@@ -19,28 +19,32 @@ import catfold as cf
 
 
 def compare(name, earlier, later, columns, numeric, holdouts):
+    """`earlier` is in order of time, so that an unshuffled split checks on its last rows."""
     for label, cv in holdouts.items():
         encoder = cf.TargetEncoder(columns, cv=cv)
-        train = encoder.fit_transform(earlier, "target")
+        train, new = encoder.fit_transform(earlier, "target"), encoder.transform(later)
         features = [output.name for output in encoder.encoding_.model.outputs] + numeric
-        fit, check = train_test_split(train, test_size=0.25, random_state=0)
-        model = lightgbm.LGBMClassifier(random_state=0, verbose=-1).fit(
-            fit[features], fit["target"]
+
+        def auc(fit, check, features=features):
+            model = lightgbm.LGBMClassifier(random_state=0, verbose=-1)
+            chance = model.fit(fit[features], fit["target"]).predict_proba(check[features])[:, 1]
+            return f"{roc_auc_score(check['target'], chance):.3f}"
+
+        splits = (
+            train_test_split(train, shuffle=shuffle, random_state=0) for shuffle in (False, True)
         )
-        parts = check, encoder.transform(later)
-        row(
-            name,
-            label,
-            *(
-                f"{roc_auc_score(part['target'], model.predict_proba(part[features])[:, 1]):.3f}"
-                for part in parts
-            ),
-        )
+        row(name, label, *(auc(*split) for split in splits), auc(train, new))
 
 
 def main(folder):
     flights, noshows = real_tables(folder, ["flights", "noshows"])
-    heading("Table", "Holdout", "Offline AUC", "AUC on later rows")
+    heading(
+        "Table",
+        "Holdout",
+        "Offline AUC, last quarter",
+        "Offline AUC, random quarter",
+        "AUC on later rows",
+    )
     data = flights.frame.assign(day=flights.frame.sched_dep.dt.date.astype(str))
     holdouts = {
         "random folds": 10,
@@ -57,7 +61,7 @@ def main(folder):
     )
 
     visits = noshows.frame.assign(known=lambda d: d.appointment.dt.normalize() + timedelta(days=1))
-    visits = visits[visits.known >= visits.scheduled]
+    visits = visits[visits.known >= visits.scheduled].sort_values("scheduled")
     cut = visits.scheduled.quantile(0.8)
     holdouts = {
         "random folds": 10,
