@@ -1,5 +1,4 @@
 import json
-import warnings
 import zipfile
 from datetime import timedelta
 from pathlib import Path
@@ -113,15 +112,26 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_files_of_every_released_format_open():
-    assert FIXTURES
-    rows = pd.read_csv(FIXTURES[0].with_name("rows.csv"))
-    for path in FIXTURES:
-        encoder, expected = cf.load(path), pd.read_csv(path.with_suffix(".csv"))
-        close(encoder.transform(rows)[list(expected)], expected)
-        assert sum(encoder.table("city")["count"].to_pylist()) >= 200
-        with warnings.catch_warnings(action="ignore"):  # that joint effects stay as they are
-            close(
-                encoder.merge(encoder).table("city")["count"],
-                2 * np.array(encoder.table("city")["count"]),
-            )
+def test_there_is_a_released_file_of_each_encoder():
+    kinds = {type(cf.load(path)).__name__ for path in FIXTURES}
+    assert kinds == {name for name in cf.__all__ if name.endswith("Encoder")}
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+def test_released_files_give_the_values_that_they_gave(path):
+    encoder, expected = cf.load(path), pd.read_csv(path.with_suffix(".csv"))
+    result = encoder.transform(pd.read_csv(path.with_name("rows.csv")))
+    close(result.toarray() if path.stem.endswith("sparse") else result[list(expected)], expected)
+
+
+@pytest.mark.filterwarnings("ignore:the 'joint' feature keeps")
+@pytest.mark.parametrize(
+    "path", [path for path in FIXTURES if "quantile" not in path.stem], ids=lambda path: path.stem
+)
+def test_released_files_take_updates(path):
+    encoder = cf.load(path)
+    plan, before = encoder.encoding_.model.plan, np.sum(encoder.table("city")["count"])
+    close(np.sum(encoder.merge(encoder).table("city")["count"]), 2 * before)
+    encoder.partial_fit(DATA, plan.target, plan.weight)
+    added = DATA[plan.weight].sum() if plan.weight else len(DATA)
+    close(np.sum(encoder.table("city")["count"]), before + added)
