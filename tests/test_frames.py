@@ -30,10 +30,7 @@ def test_text_is_encoded_and_numbers_are_left(table):
 
 
 @named
-def test_without_text_whole_numbers_are_encoded_and_fractions_refused(table):
-    assert plain().fit(table({"n": DATA["n"], "w": [1.0] * 6}), B_Y).columns_ == ["n", "w"]
-    with pytest.raises(cf.CatfoldError, match="'f' holds fractional"):
-        plain().fit(table({"n": DATA["n"], "f": DATA["f"]}), B_Y)
+def test_all_columns(table):
     assert plain(columns="all").fit(table(DATA), B_Y).columns_ == list(DATA)
 
 

@@ -172,7 +172,7 @@ def test_long_columns_give_the_same_values_on_any_number_of_threads(text):
     rng = np.random.default_rng(0)
     x = pl.Series(rng.zipf(1.1, 400_000) % 10**14).set(pl.Series(rng.random(400_000) < 0.01), None)
     X, y = pl.DataFrame({"x": x.cast(pl.String) if text else x}), rng.random(400_000)
-    one, three = (cf.TargetEncoder(n_jobs=n_jobs) for n_jobs in (1, 3))
+    one, three = (cf.TargetEncoder("x", n_jobs=n_jobs) for n_jobs in (1, 3))
     assert one.fit_transform(X, y).equals(three.fit_transform(X, y))
     assert one.transform(X[1:]).equals(pickle.loads(pickle.dumps(three)).transform(X[1:]))
     counts = cf.FrequencyEncoder(normalize=False).fit(X)

@@ -111,6 +111,8 @@ class Encoding:
     def updated(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Encoding":
         """A new encoding that has also learned from these rows."""
         updating.require_updatable(self.model.settings)
+        if not self.model.plan.subjects:
+            return self
         added = _engine(X).ledger(self.model, X, y, sample_weight)
         return replace(self, model=updating.update(self.model, added))
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from catfold.cli import options
 from catfold.cli.inputs import TrainingRows, passed_through
-from catfold.cli.summary import case_variants, columns_used, print_summary
+from catfold.cli.summary import case_variants, columns_used, print_summary, skipped
 from catfold.cli.writing import check_outputs, output_kind, table_writer
 from catfold.core import fitting, threads
 from catfold.core.arrays import Numbers
@@ -63,13 +63,20 @@ def encode(
                 rows += len(batch)
             if save:
                 saved.save(model.for_new_rows(), save)
-    lines = {**columns_used(model, data.table), **case_variants(model), "Encoder": save or ""}
+    lines = {
+        **columns_used(model, data.table),
+        **skipped(model),
+        **case_variants(model),
+        "Encoder": save or "",
+    }
     print_summary(f"Encoded {rows:,} rows to {output}", lines, output)
 
 
 def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[str, Numbers]]]:
     """The model, and a function from a batch and its first row to its training values."""
     settings, rows = data.settings, data.table.rows_if_kept()
+    if not data.plan.subjects and rows != 0:
+        return Model.passing_through(settings, data.plan), lambda batch, start: {}
     small = (
         rows is not None
         and rows * len(data.plan.subjects) * len(settings.feature_names) <= _VALUES_IN_MEMORY

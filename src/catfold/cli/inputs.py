@@ -5,26 +5,25 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from catfold.cli.contents import FileContents
 from catfold.cli.reading.labels import LabelReader, typed_label
 from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, matches, trimmed_cells, without
 from catfold.cli.reading.source import ReadOptions
 from catfold.cli.reading.table import Table
 from catfold.cli.reading.times import read_times, spells_dates
-from catfold.core.arrays import Column, to_arrow, to_numpy
+from catfold.core.arrays import Column, to_arrow
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.past import Past
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling, is_text
 from catfold.core.model import Model
-from catfold.core.plan import Plan, Role, make_plan
+from catfold.core.plan import make_plan
 from catfold.core.rows import Rows
 from catfold.core.settings import Settings
 from catfold.core.target import read_weights
-from catfold.engines.columns import role_of
-from catfold.errors import CatfoldError, quote, require_columns
+from catfold.errors import CatfoldError, require_columns
 
 
 def passed_through(
@@ -133,7 +132,12 @@ class TrainingRows:
                 positive=(self.labels.label if self.labels else typed_label)(settings.positive),
             )
         self.settings = settings
-        self.plan = fitted.model.plan if fitted else self._plan()
+        contents = FileContents(table, self.numbers, settings.columns is None)
+        self.plan = (
+            fitted.model.plan
+            if fitted
+            else make_plan(settings, table.names, contents, target=target, weight=weight)
+        )
 
     @classmethod
     def open(
@@ -167,38 +171,6 @@ class TrainingRows:
             target,
             weight,
         )
-
-    def _plan(self) -> Plan:
-        def has_fractions(name: str) -> bool:
-            batches = self.table.batches("Checking", [name])
-            return any(np.any(to_numpy(self._numbers(batch, name)) % 1 > 0) for batch in batches)
-
-        return make_plan(
-            self.settings,
-            self.table.names,
-            self._role,
-            has_fractions,
-            target=self.target,
-            weight=self.weight,
-        )
-
-    def _role(self, name: str) -> Role:
-        if name.startswith("__index_level_"):  # the index of a pandas frame
-            return "other"
-        if name not in self.table.untyped:
-            return role_of(self.table.schema.field(name).type)
-        profile = self.numbers.profiles[name]
-        if profile.is_nearly_numeric and self.settings.columns is None:
-            raise CatfoldError(
-                f"column {name!r} of {self.table.label} is nearly numeric, but has "
-                f"{quote(profile.faults)}. "
-                "Correct those cells, or name the columns to encode with --columns."
-            )
-        if not profile.is_numeric:
-            return "text"
-        if not profile.cells or self.numbers.decimal_mark(name) is None:
-            return "other"
-        return "integer" if profile.whole else "float"
 
     @property
     def needed(self) -> list[str]:

@@ -39,4 +39,5 @@ def rank(
             crosses=None,
             **options.parameters(flags),
         )
+        data.plan.require_subjects("rank")
         print_table(rank_rows(data.settings, data.plan, data.whole()), output)

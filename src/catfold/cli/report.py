@@ -36,5 +36,6 @@ def report(path: str, output: str, target: str | None, weight: str | None, **fla
         data = TrainingRows.open(
             path, read_options, target, weight, features=["target"], **options.parameters(flags)
         )
+        data.plan.require_subjects("rank")
         write_report(data.settings, data.plan, data.whole(), output)
     click.echo(f"Wrote {output}")

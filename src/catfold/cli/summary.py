@@ -51,6 +51,11 @@ def columns_used(model: Model, table: Table) -> dict[str, str]:
     return lines
 
 
+def skipped(model: Model) -> dict[str, str]:
+    names = listing(model.plan.skipped)
+    return {"Skipped": names and f"{names}. If any holds categories, name it in --columns."}
+
+
 def case_variants(model: Model) -> dict[str, str]:
     found = {}
     for name in model.plan.sources:

@@ -35,6 +35,7 @@ def update(
     """
     model, save = saved.load(encoder), save or encoder
     check_outputs([None, save], [path])
+    model.plan.require_subjects("update")
     updating.require_updatable(model.settings)
     target = target or model.plan.target if model.settings.needs_target else None
     weight = weight or model.plan.weight

@@ -10,9 +10,11 @@ import numpy as np
 from catfold.core import threads
 from catfold.core.arrays import Codes, Column, Key, Mask, Numbers
 from catfold.core.ledger import Ledger
+from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_room, require_width
 from catfold.core.output import Output
 from catfold.core.plan import Plan, Subject
+from catfold.core.roles import NAME_THEM
 from catfold.core.settings import Settings
 from catfold.errors import CatfoldError, LeakageWarning, quote, warn
 
@@ -43,6 +45,15 @@ class Model:
     def __post_init__(self) -> None:
         names = self.names(self.plan.inputs)
         require_width(0 if self.settings.sparse else len(names))
+
+    @classmethod
+    def passing_through(cls, settings: Settings, plan: Plan) -> "Model":
+        """For a plan without subjects. It learns nothing, not even the kind of target."""
+        warn(
+            "the table has no text or categorical column to encode, so it passes through "
+            f"unchanged. Numbers, booleans and dates are left alone. {NAME_THEM}."
+        )
+        return cls(settings, plan, Ledger(Vocabulary({}, settings.spelling), {}, {}), ())
 
     def for_new_rows(self) -> "Model":
         """Without the folds, which only training needs."""

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from catfold.core.arrays import Key
+from catfold.core.levels.notation import INTERVALS, Notations
+from catfold.core.roles import NAME_THEM, Contents, default_columns
 from catfold.core.settings import Settings
 from catfold.errors import CatfoldError, quote, require_columns, warn
 
-Role: TypeAlias = Literal["text", "integer", "float", "other"]
 MOST_COVARIATES = 24
 
 
@@ -22,6 +23,7 @@ class Subject:
     columns: Key  # as the user named them
     key: Key  # the same, each after its ancestors
     gain: float | None = None  # of a cross that the search found
+    notations: Notations = ()  # of columns whose text is not to be sorted as text
 
     @property
     def name(self) -> str:
@@ -67,8 +69,15 @@ class Plan:
         for subject in self.subjects:
             if names in (subject.columns, (subject.name,)):
                 return subject
+        self.require_subjects(f"show of column {column!r}")
         encoded = quote((subject.name for subject in self.subjects), 20)
         raise CatfoldError(f"column {column!r} is not encoded. Choose one of {encoded}.")
+
+    def require_subjects(self, purpose: str) -> None:
+        if not self.subjects:
+            raise CatfoldError(
+                f"no column is encoded, so there is nothing to {purpose}. {NAME_THEM}."
+            )
 
     def without_grouped(self, settings: Settings, inside: Callable[[Subject], bool]) -> "Plan":
         """Leave out, or if they were named warn of, subjects whose levels each lie in one group."""
@@ -96,15 +105,14 @@ class Plan:
 def make_plan(
     settings: Settings,
     inputs: Sequence[str],
-    role: Callable[[str], Role],
-    has_fractions: Callable[[str], bool],
+    contents: Contents,
     *,
     target: str | None = None,
     weight: str | None = None,
     groups: str | None = None,
     positional: bool = False,
 ) -> Plan:
-    """Decide the subjects from the columns' types."""
+    """Decide the subjects from what the columns hold. By default there may be none."""
 
     def label(name: Any) -> str:
         return (
@@ -118,15 +126,10 @@ def make_plan(
     ]
     require_columns(reserved, inputs)
     free = [name for name in inputs if name not in reserved]
+    chosen: list[Any]
     skipped: list[str] = []
     if settings.columns is None:
-        roles = {name: role(name) for name in free}
-        chosen: list[Any] = [name for name in free if roles[name] == "text"] or free
-        if not positional and chosen is free:
-            _refuse_fractions(
-                [name for name in free if roles[name] == "float" and has_fractions(name)]
-            )
-        skipped = [] if chosen is free else [name for name in free if roles[name] == "integer"]
+        chosen, skipped = default_columns(free, contents, positional)
     elif isinstance(settings.columns, str) and settings.columns == "all":
         chosen = free
     elif isinstance(settings.columns, str) or not isinstance(settings.columns, Iterable):
@@ -149,10 +152,17 @@ def make_plan(
     subjects = tuple(make_subject(columns, parents) for columns in dict.fromkeys(named))
     plan = Plan(tuple(inputs), subjects, tuple(skipped), target, weight, positional)
     _check(plan, settings)
+    if settings.has_default_features or not {"ordinal", "onehot"}.isdisjoint(
+        settings.feature_names
+    ):
+        noted = (replace(s, notations=_notations(s.key, contents)) for s in subjects)
+        plan = replace(plan, subjects=tuple(noted))
     if not settings.needs_sample:
         return plan
     others = (
-        name for name in free if name not in plan.sources and role(name) in ("integer", "float")
+        name
+        for name in free
+        if name not in plan.sources and contents.role(name) in ("integer", "float")
     )
     return replace(plan, covariates=tuple(islice(others, MOST_COVARIATES)))
 
@@ -174,17 +184,16 @@ def _lineage(name: str, parents: dict[str, str]) -> list[str]:
     return line
 
 
-def _refuse_fractions(names: list[str]) -> None:
-    if names:
-        raise CatfoldError(
-            f"the table has no text or categorical column, and {quote(names)} holds fractional "
-            "numbers, which are seldom categories. "
-            "Name the ones to encode in `columns`, or use 'all'."
-        )
+def _notations(key: Key, contents: Contents) -> Notations:
+    found = {
+        name: contents.decimal_mark(name) or (contents.role(name) == "category" and INTERVALS)
+        for name in key
+    }
+    return tuple((name, notation) for name, notation in found.items() if notation)
 
 
 def _check(plan: Plan, settings: Settings) -> None:
-    if not plan.subjects:
+    if not plan.subjects and (settings.columns is not None or not plan.inputs):
         raise CatfoldError(
             "there is no column to encode. Give a table that has one, and name it in `columns`."
         )

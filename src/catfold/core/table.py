@@ -13,7 +13,7 @@ def level_table(model: Model, subject: Subject) -> pa.Table:
     """A row for each level, commonest first."""
     ledger, key = model.ledger, subject.key
     counts = ledger.counts[key]
-    order = by_frequency(ledger, key)
+    order = by_frequency(ledger, key, subject.notations)
     order = order[counts.rows[order] > 0]
     weight = counts.weight[order]
     columns = {

@@ -108,6 +108,8 @@ def merge(ours: Model, theirs: Model) -> Model:
 def update(model: Model, added: Ledger) -> Model:
     """The model of its own rows and those of `added`. Only joint effects stay as they were."""
     require_updatable(model.settings)
+    if not model.plan.subjects:
+        return model
     ledger = model.ledger.merge(added, model.settings)
     ledger.check(model.settings)
     joint = [_padded(output, ledger) for output in model.outputs if output.feature == "joint"]

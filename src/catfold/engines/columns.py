@@ -1,14 +1,16 @@
 """One column of any in-memory container, as Arrow."""
 
 import sys
+from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import Column, Numbers, to_arrow, whole
+from catfold.core.arrays import Column, Numbers, to_arrow, to_numpy, whole
 from catfold.core.levels.values import is_number, is_text, not_a_level, plain, spell
-from catfold.core.plan import Role
+from catfold.core.roles import Role
 from catfold.errors import CatfoldError
 
 
@@ -18,11 +20,33 @@ def is_a(value: Any, module: str, name: str) -> bool:
 
 
 def role_of(kind: pa.DataType) -> Role:
-    if is_text(kind) or pa.types.is_dictionary(kind) or pa.types.is_null(kind):
+    if is_text(kind) or pa.types.is_null(kind):
         return "text"
+    if pa.types.is_dictionary(kind):
+        return "category"
+    if pa.types.is_boolean(kind):
+        return "boolean"
     if pa.types.is_integer(kind):
         return "integer"
     return "float" if is_number(kind) else "other"
+
+
+def role_of_objects(cells: Iterable[Any]) -> Role:
+    """For cells that became text. Intervals do, and numbers that no one Arrow type holds."""
+    role: Role = "text"
+    for cell in cells:
+        if is_a(cell, "pandas", "Interval"):
+            return "category"
+        value = plain(cell)
+        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            role = "integer" if isinstance(value, int) and role != "float" else "float"
+        elif value is not None:
+            return "text"
+    return role
+
+
+def has_fractions(numbers: Column) -> bool:
+    return bool(np.any(np.abs(np.modf(to_numpy(numbers.cast(pa.float64(), safe=False)))[0]) > 0))
 
 
 def from_numpy(values: Numbers, name: str) -> Column:

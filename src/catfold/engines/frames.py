@@ -3,15 +3,25 @@
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from catfold.core.arrays import Column, Numbers, to_arrow
-from catfold.core.plan import Role
-from catfold.engines.columns import from_numpy, from_pandas, from_polars, is_a, role_of
+from catfold.core.levels.dates import Batch
+from catfold.core.levels.values import is_text
+from catfold.core.roles import Role
+from catfold.engines.columns import (
+    from_numpy,
+    from_pandas,
+    from_polars,
+    has_fractions,
+    is_a,
+    role_of,
+    role_of_objects,
+)
 from catfold.errors import CatfoldError, CatfoldTypeError, quote
 
 # The columns of a result: new values, or None for a column of the input that passes through.
@@ -51,9 +61,35 @@ class Frame(Mapping[str, Column], ABC):
 
     def role(self, name: str) -> Role:
         try:
-            return role_of(self[name].type)
+            kind = self[name].type
         except CatfoldError:
-            return "text"  # cells that cannot be levels matter only if the column is encoded
+            return "category"  # cells that cannot be levels matter only if the column is encoded
+        return role_of_objects(self._objects(name)) if is_text(kind) else role_of(kind)
+
+    def decimal_mark(self, name: str) -> str | None:
+        kind = self[name].type
+        if pa.types.is_dictionary(kind):
+            kind, role = kind.value_type, role_of_objects(self._objects(name))
+        else:
+            role = self.role(name)
+        return "." if is_text(kind) and role in ("integer", "float") else None
+
+    def has_fractions(self, names: Sequence[str]) -> bool:
+        return any(has_fractions(self[name]) for name in names)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        return self
+
+    def scan(self, names: Sequence[str]) -> Iterable[Batch]:
+        return [self]
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        """The column's cells or categories, if they are Python objects."""
+        return ()
+
+    @abstractmethod
+    def series(self, name: str) -> Any:
+        """The column as its library holds it."""
 
     @abstractmethod
     def _convert(self, name: str) -> Column: ...
@@ -68,22 +104,27 @@ class PandasFrame(Frame):
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns.tolist(), len(native))
         self._own_labels = self.labels
+        self._taken: dict[int, Any] = {}  # pandas is slow to hand out a column
 
-    def _series(self, name: str) -> Any:
-        return self.native[self._own_labels[self.place[name]]]
+    def series(self, name: str) -> Any:
+        if (place := self.place[name]) not in self._taken:
+            self._taken[place] = self.native[self._own_labels[place]]
+        return self._taken[place]
 
     def _convert(self, name: str) -> Column:
-        return from_pandas(self._series(name), name)
+        return from_pandas(self.series(name), name)
 
-    def role(self, name: str) -> Role:
-        role = super().role(name)
-        # People store whole numbers as objects to say that they are not amounts.
-        return "text" if role == "integer" and self._series(name).dtype == object else role
+    def _objects(self, name: str) -> Iterable[Any]:
+        dtype = self.series(name).dtype
+        if is_a(dtype, "pandas", "StringDtype") or is_a(dtype, "pandas", "ArrowDtype"):
+            return ()
+        cells: Iterable[Any] = getattr(dtype, "categories", self.series(name).array)
+        return cells
 
     def assemble(self, result: Result) -> Any:
         columns = {
             self.labels[self.place[name]] if name in self.place else name:
-                self._series(name) if values is None else values
+                self.series(name) if values is None else values
             for name, values in result
         }  # fmt: skip
         return sys.modules["pandas"].DataFrame(columns, index=self.native.index, copy=False)
@@ -95,23 +136,28 @@ class PolarsFrame(Frame):
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns, native.height)
 
+    def series(self, name: str) -> Any:
+        return self.native.to_series(self.place[name])
+
     def role(self, name: str) -> Role:
-        return (
-            "integer"
-            if self.native.to_series(self.place[name]).dtype.is_integer()
-            else super().role(name)
-        )
+        dtype = self.series(name).dtype
+        if is_a(dtype, "polars", "Categorical"):
+            return "category"
+        return "integer" if dtype.is_integer() else super().role(name)
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        series = self.series(name)
+        cells: Iterable[Any] = series if series.dtype.is_object() else ()
+        return cells
 
     def _convert(self, name: str) -> Column:
-        return from_polars(self.native.to_series(self.place[name]), name)
+        return from_polars(self.series(name), name)
 
     def assemble(self, result: Result) -> Any:
         polars = sys.modules["polars"]
         return polars.DataFrame(
             [
-                self.native.to_series(self.place[name]).alias(name)
-                if values is None
-                else polars.Series(name, values)
+                self.series(name).alias(name) if values is None else polars.Series(name, values)
                 for name, values in result
             ]
         )
@@ -123,8 +169,11 @@ class ArrowFrame(Frame):
     def __init__(self, native: pa.Table | pa.RecordBatch) -> None:
         super().__init__(native, native.column_names, native.num_rows)
 
-    def _convert(self, name: str) -> Column:
+    def series(self, name: str) -> Column:
         return self.native.column(self.place[name])
+
+    def _convert(self, name: str) -> Column:
+        return self.series(name)
 
     def assemble(self, result: Result) -> Any:
         columns = [self[name] if values is None else to_arrow(values) for name, values in result]
@@ -147,14 +196,18 @@ class NumpyFrame(Frame):
             )
         super().__init__(native, [f"x{place}" for place in range(native.shape[1])], len(native))
 
+    def series(self, name: str) -> Any:
+        return self.native[:, self.place[name]]
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        cells: Iterable[Any] = self.series(name)
+        return cells
+
     def _convert(self, name: str) -> Column:
-        return from_numpy(self.native[:, self.place[name]], name)
+        return from_numpy(self.series(name), name)
 
     def assemble(self, result: Result) -> Any:
-        columns = [
-            self.native[:, self.place[name]] if values is None else values
-            for name, values in result
-        ]
+        columns = [self.series(name) if values is None else values for name, values in result]
         kinds = {column.dtype for column in columns} or {np.dtype(np.uint8)}
         dtype = np.result_type(*kinds) if all(kind.kind in "iufb" for kind in kinds) else object
         matrix = np.empty((self.rows, len(columns)), dtype, order="F")

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from catfold.core import fitting, threads
-from catfold.core.arrays import Column, Numbers, to_numpy
+from catfold.core.arrays import Column, Numbers
 from catfold.core.holdout.folds import Folds
 from catfold.core.ledger import Ledger
 from catfold.core.model import Model
@@ -29,9 +28,12 @@ def fit(
     """The model and, if `training`, the encoded table."""
     frame = as_frame(X)
     with threads.limit(settings.n_jobs):
-        model, values = fitting.fit(
-            settings, *plan_and_rows(settings, frame, y, weight, groups), training
-        )
+        plan = _plan(settings, frame, y, weight, groups)
+        rows = training_rows(settings, frame, y, weight, groups)
+        if plan.subjects or not rows.size:
+            model, values = fitting.fit(settings, plan, rows, training)
+        else:
+            model, values = Model.passing_through(settings, plan), {}
         return model, assemble(model, frame, values) if training else None
 
 
@@ -69,20 +71,22 @@ def aligned(model: Model, X: Any) -> Frame:
 def plan_and_rows(
     settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any
 ) -> tuple[Plan, Rows]:
-    def has_fractions(name: str) -> bool:
-        return bool(np.any(np.modf(to_numpy(frame[name].cast(pa.float64())))[0] % 1 > 0))
+    """For a ranking or a report, which needs a column."""
+    plan = _plan(settings, frame, y, weight, groups)
+    plan.require_subjects("rank")
+    return plan, training_rows(settings, frame, y, weight, groups)
 
-    plan = make_plan(
+
+def _plan(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> Plan:
+    return make_plan(
         settings,
         frame.names,
-        frame.role,
-        has_fractions,
+        frame,
         target=_column_name(frame, y),
         weight=_column_name(frame, weight),
         groups=_column_name(frame, groups),
         positional=frame.positional,
     )
-    return plan, training_rows(settings, frame, y, weight, groups)
 
 
 def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> Rows:

@@ -14,13 +14,16 @@ from catfold.core.updating import require_same_settings, require_updatable
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
+from catfold.estimators.display import NotesSkipped
 from catfold.estimators.fitted import Fitted
 
 
 # scikit-learn's own wrapping of outputs assumes that later frames have the fit's columns.
-class Encoder(Fitted, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
+class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
     # With metadata routing on, weights and groups are taken without being asked for.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    target_type_: str | None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from all rows. `y`, `sample_weight` and `groups` are arrays or column names."""
@@ -106,6 +109,8 @@ class Encoder(Fitted, TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
                 np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
             )
             self.positive_ = target.event
+        elif fitted.model.settings.needs_target:
+            self.target_type_ = self.classes_ = self.positive_ = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

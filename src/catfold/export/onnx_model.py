@@ -18,6 +18,7 @@ _MOST_BYTES = 2**31 - 2**20  # of a protocol buffer
 
 
 def to_onnx(model: Model, missing: Sequence[str]) -> Any:
+    model.plan.require_subjects("export to ONNX")
     levels, numbers = model.ledger.vocabulary.levels, count()
     size = sum(x.values.nbytes + 16 * len(x) for x in levels.values()) + sum(
         x.values.nbytes for o in model.outputs for x in o.lookups

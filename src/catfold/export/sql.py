@@ -47,6 +47,8 @@ def to_sql(
             *named,
             *(item for item in model.layout(plan.sources) if isinstance(item, Output)),
         ]
+    if not layout:
+        plan.require_subjects("select")
     _check_names(
         writer,
         [name for item in layout for name in ([item] if isinstance(item, str) else item.names)],

@@ -29,6 +29,7 @@ MOVERS = 3
 
 def counting(model: Model) -> Model:
     """A model that reads the columns which the user chose, and only counts their levels."""
+    model.plan.require_subjects("compare")
     own = model.settings
     settings = Settings(
         "FrequencyEncoder", trim=own.trim, ignore_case=own.ignore_case, n_jobs=own.n_jobs

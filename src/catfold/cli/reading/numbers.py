@@ -11,14 +11,14 @@ from catfold.cli.reading.table import Table
 from catfold.core import threads
 from catfold.core.arrays import Column, Mask, sum_by, to_arrow, to_numpy
 from catfold.core.levels.distinct import distinct
-from catfold.core.levels.values import Spelling
+from catfold.core.levels.values import DIGIT_GAPS, NA_WORDS, Spelling
 from catfold.errors import CatfoldError, quote
 
-NA_MARKERS = r"(?i)^(na|n/a|#n/a|<na>|nan|-nan|null|none|\\n)$"
+NA_MARKERS = f"(?i)^({NA_WORDS})$"
 _SETTLED = 20_000  # cells; if so many are nearly all text, the rest need no look
 NEARLY = 0.75  # with this share of numbers, the other cells are more likely faults than levels
 
-_SIGN, _EXPONENT, _GAPS = "[-+\u2212]?", "([eE][-+]?[0-9]+)?", " \u00a0\u202f'\u2019"
+_SIGN, _EXPONENT, _GAPS = "[-+\u2212]?", "([eE][-+]?[0-9]+)?", DIGIT_GAPS
 _PATTERNS = {
     mark: rf"^{_SIGN}((([0-9]+|[1-9][0-9]{{0,2}}([{group}{_GAPS}][0-9]{{3}})+)([{mark}][0-9]*)?"
     rf"|[{mark}][0-9]+){_EXPONENT}|(?i:inf|infinity))$"

@@ -28,9 +28,9 @@ class Places:
     def of(cls, settings: Settings, ledger: Ledger, subject: Subject, feature: str) -> "Places":
         key, rows = subject.key, ledger.counts[subject.key].rows
         order = (
-            by_frequency(ledger, key)
+            by_frequency(ledger, key, subject.notations)
             if settings.order == "frequency"
-            else by_value(ledger.vocabulary, key)
+            else by_value(ledger.vocabulary, key, subject.notations)
         )
         order = order[rows[order] > 0]
         declared = ledger.orders.get(key[0]) if len(key) == 1 else None
@@ -42,7 +42,9 @@ class Places:
             order = np.concatenate(
                 [declared if feature == "ordinal" else declared[rows[declared] > 0], others]
             )
-        rare = Pool.of(ledger, key, settings.min_count, settings.max_levels).rare
+        rare = Pool.of(
+            ledger, key, settings.min_count, settings.max_levels, notations=subject.notations
+        ).rare
         if rare is None:
             return cls(order, order[:0], len(rows))
         return cls(order[~rare[order]], np.flatnonzero(rare), len(rows))

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from catfold.core.arrays import Codes, Floats, Key, Mask, gather, to_numpy
 from catfold.core.ledger import Ledger, Sums
+from catfold.core.levels.notation import Notations, in_numeric_order
 from catfold.core.levels.vocabulary import Vocabulary
 
 
@@ -26,13 +27,14 @@ class Pool:
         min_count: int,
         max_levels: int | None = None,
         nested: bool = False,
+        notations: Notations = (),
     ) -> "Pool":
         rows = ledger.counts[key].rows
         if min_count == 1 and max_levels is None:
             return cls(len(rows))
         rare = (rows < min_count) & (rows > 0)
         if max_levels is not None and np.count_nonzero(rows >= min_count) + rare.any() > max_levels:
-            by_count = by_frequency(ledger, key)
+            by_count = by_frequency(ledger, key, notations)
             rare[by_count[max_levels - 1 :]] = rows[by_count[max_levels - 1 :]] > 0
         if not rare.any():
             return cls(len(rows))
@@ -61,20 +63,24 @@ class Pool:
         return by_slot if self.slots is None else by_slot.take(self.slots, axis=-1)
 
 
-def by_value(vocabulary: Vocabulary, key: Key) -> Codes:
+def by_value(vocabulary: Vocabulary, key: Key, notations: Notations = ()) -> Codes:
     """The codes of a key in sorted order of level, with missing last."""
     if len(key) == 1:
-        if vocabulary.levels[key].kind is None:
-            return np.arange(vocabulary.size(key))
-        return to_numpy(pc.sort_indices(vocabulary.levels[key].values)).astype(np.intp)
+        levels, notation = vocabulary.levels[key], dict(notations).get(key[0])
+        if levels.kind is None:
+            return np.arange(len(levels))
+        order = to_numpy(pc.sort_indices(levels.values)).astype(np.intp)
+        if notation and levels.kind == "text":
+            return in_numeric_order(levels.values, order, notation)
+        return order
     ranks = [
-        np.argsort(by_value(vocabulary, (name,)))[codes]
+        np.argsort(by_value(vocabulary, (name,), notations))[codes]
         for name, codes in vocabulary.members(key).items()
     ]
     return np.lexsort(ranks[::-1])
 
 
-def by_frequency(ledger: Ledger, key: Key) -> Codes:
+def by_frequency(ledger: Ledger, key: Key, notations: Notations = ()) -> Codes:
     """Commonest first. Ties go by value, so that the order of rows plays no part."""
-    order = by_value(ledger.vocabulary, key)
+    order = by_value(ledger.vocabulary, key, notations)
     return order[np.argsort(-ledger.counts[key].rows[order], kind="stable")]

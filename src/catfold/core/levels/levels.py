@@ -15,6 +15,7 @@ from catfold.core.arrays import UNSEEN, Codes, Column, gather, to_arrow, to_nump
 from catfold.core.compiled import table as compiled
 from catfold.core.levels.distinct import dictionary_parts, distinct
 from catfold.core.levels.kept import KeptIndex
+from catfold.core.levels.notation import Interval, read_interval, read_intervals
 from catfold.core.levels.values import (
     LEADING_ZERO,
     Spelling,
@@ -46,7 +47,13 @@ class Levels:
     @classmethod
     def learn(cls, name: str, column: Column, spelling: Spelling) -> tuple["Levels", Codes]:
         values, codes = distinct(column, name, spelling)
-        return cls(name, values, spelling), codes
+        levels = cls(name, values, spelling)
+        if 0 < len(levels.intervals) < len(values) - values.null_count:
+            firsts = [levels._code_of_interval(text) for text in values.to_pylist()]
+            kept, merged = np.unique(firsts, return_inverse=True)
+            levels = cls(name, values.take(to_arrow(kept)), spelling)
+            codes = gather(merged.astype(np.int32), codes)
+        return levels, codes
 
     def __post_init__(self) -> None:
         if len(self.values) > MAX_LEVELS:
@@ -62,6 +69,9 @@ class Levels:
 
     def find(self, column: Column) -> Codes:
         """The code of each row, or UNSEEN."""
+        if self.intervals:
+            values, codes = distinct(column, self.name, self.spelling)
+            return gather(np.array(list(map(self.code_of, values.to_pylist())), np.int32), codes)
         if pa.types.is_dictionary(column.type):
             entries, codes = dictionary_parts(column)
             if len(entries) <= len(codes) and self._stores(entries.type):
@@ -101,15 +111,23 @@ class Levels:
         """The code of the missing level, or UNSEEN."""
         return int(np.argmax(to_numpy(self.values.is_null()))) if self.values.null_count else UNSEEN
 
+    @cached_property
+    def intervals(self) -> dict[Interval, int]:
+        """The code of each interval, if all levels spell one. (0, 5] is then also (0.0, 5.0]."""
+        return read_intervals(self.values) if is_text(self.values.type) else {}
+
     @property
     def exact_type(self) -> type | None:
         """The Python type whose values can go straight to `index`."""
         if is_text(self.values.type):
-            return None if self.spelling else str
+            return None if self.spelling or self.intervals else str
         return int if self.kind == "number" else None
 
     def code_of(self, value: Any) -> int:
         """The code of one Python value, converted where nothing is lost."""
+        if self.intervals and isinstance(text := plain(value), str):
+            tidy = self.spelling.tidy_one(text)
+            return self.index[tidy] if tidy in self.index else self._code_of_interval(tidy)
         if type(value) is str and self.kind == "text":
             return self.index.get(self.spelling.tidy_one(value), UNSEEN)
         value = plain(value)
@@ -135,6 +153,12 @@ class Levels:
         if parsed is None or (self.kind == "number" and LEADING_ZERO.match(value)):
             raise self._changed_type(value, f"{value!r} has no exact {self.kind} to match")
         return self.index.get(parsed, UNSEEN)
+
+    def _code_of_interval(self, text: str | None) -> int:
+        if text is None:
+            return self.missing
+        interval = read_interval(text)
+        return UNSEEN if interval is None else self.intervals.get(interval, UNSEEN)
 
     def _stores(self, kind: pa.DataType) -> bool:
         """Whether values of this type are equal exactly when their bytes are."""

@@ -15,6 +15,8 @@ from catfold.core.arrays import to_arrow, to_numpy
 from catfold.errors import CatfoldTypeError
 
 SPACES = " \t\r\n\u00a0"
+DIGIT_GAPS = " \u00a0\u202f'\u2019"  # between thousands
+NA_WORDS = r"na|n/a|#n/a|<na>|nan|-nan|null|none|\\n"
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
 _NUMPY_TIMES = (np.datetime64, np.timedelta64)

@@ -28,7 +28,7 @@ from catfold.engines.columns import is_a
 from catfold.engines.frames import ArrowFrame
 from catfold.engines.lazy import tallies
 from catfold.engines.lazy.backend import FOLD, POSITION, Backend, Lazy
-from catfold.engines.lazy.expressions import level, role_of
+from catfold.engines.lazy.contents import LazyContents
 from catfold.engines.lazy.folds import for_groups, with_folds
 from catfold.engines.lazy.joining import Joined
 from catfold.engines.lazy.on_sql import SqlBackend
@@ -54,23 +54,11 @@ def fit(
             )
         settings = replace(settings, cv=Folds(settings.holdout.n, groups))
     _require_supported(settings, training)
-
-    def has_fractions(name: str) -> bool:
-        return bool(
-            backend.collect(backend.frame.select((level(backend, name) % 1).abs().max()))
-            .column(0)[0]
-            .as_py()
-        )
-
     plan = make_plan(
-        settings,
-        backend.names,
-        lambda name: role_of(backend.types[name]),
-        has_fractions,
-        target=y,
-        weight=weight,
-        groups=groups,
+        settings, backend.names, LazyContents(backend), target=y, weight=weight, groups=groups
     )
+    if not plan.subjects:
+        return Model.passing_through(asked, plan), X if training else None
     holdout = settings.holdout
     if training:
         _require_stable_order(holdout, backend, [*plan.sources, *filter(None, [y])])

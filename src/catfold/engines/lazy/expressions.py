@@ -5,7 +5,7 @@ from typing import Any
 
 import narwhals as nw
 
-from catfold.core.plan import Role
+from catfold.core.roles import Role
 from catfold.core.target import Target
 from catfold.engines.lazy.backend import Backend
 

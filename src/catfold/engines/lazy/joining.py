@@ -31,7 +31,8 @@ def join_levels(
     """Add `columns`, each from a table of (folds, levels). An unseen level gets nulls."""
     role, values = role_of(backend.types[name]), levels.values
     same = (role, values.type) in (("text", pa.large_string()), ("integer", pa.int64()))
-    if not same or backend.types[name] == nw.UInt64 or (levels.spelling and role == "text"):
+    respelled = role == "text" and (levels.spelling or levels.intervals)
+    if not same or backend.types[name] == nw.UInt64 or respelled:
         # Only the core knows the conversions, so the engine's distinct values are put to it.
         values = distinct_values(backend, name)
         codes = levels.find(values)
@@ -124,4 +125,4 @@ class Joined:
                     if item.indicators is None
                     else (value == place).cast(nw.Int8)
                 )
-        return self.backend.finish(self.frame.with_columns(**added), names)
+        return self.backend.finish(self.frame.with_columns(**added) if added else self.frame, names)
