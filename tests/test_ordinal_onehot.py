@@ -59,7 +59,7 @@ def test_a_given_order_must_list_every_level():
         ({"max_levels": 3}, {"max_categories": 3}),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Found unknown")
+@pytest.mark.filterwarnings("ignore:Found unknown", "ignore:column .city. has unseen")
 def test_one_hot_equals_scikit_learn(ours, theirs, sparse):
     X = trips().assign(wide=lambda d: d.id**2 // 9_000)[["city", "wide", "late"]].fillna("none")
     new = X.assign(city=X.city.replace("c1", "new"))

@@ -131,6 +131,7 @@ def fit(
 ) -> tuple[Encoding, Any]:
     """The encoding and, if `training`, the rows encoded under the holdout."""
     model, result = _engine(X).fit(settings, X, y, weight, groups, training)
+    model.require_free_unseen_code()
     return Encoding(model, library_of(X)), result
 
 

@@ -54,6 +54,7 @@ def encode(
     with threads.limit(flags["n_jobs"] or None):
         data = TrainingRows.open(path, read_options, target, weight, **options.parameters(flags))
         model, encode_batch = _train(data)
+        model.require_free_unseen_code()
         rows = 0
         with table_writer(output) as write:
             kept = [item for item in model.layout(data.table.names) if isinstance(item, str)]

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import warnings
+from functools import cache
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -34,9 +35,8 @@ class Commands(click.Group):
 
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: click.echo(
-                    f"Warning: {message}", err=True
-                )
+                show = cache(lambda text: click.echo(f"Warning: {text}", err=True))  # each once
+                warnings.showwarning = lambda message, *_, **__: show(str(message))
                 return super().invoke(context)
         except BrokenPipeError:
             # The reader has what it wanted. Without this, Python would complain as it exits.

@@ -8,14 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Column, Key, Mask, Numbers
+from catfold.core.arrays import Codes, Column, Key, Numbers
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_room, require_width
 from catfold.core.output import Output
-from catfold.core.plan import Plan, Subject
+from catfold.core.plan import Plan
 from catfold.core.roles import NAME_THEM
 from catfold.core.settings import Settings
+from catfold.core.unseen import Watch, collisions, watches
 from catfold.errors import CatfoldError, LeakageWarning, quote, warn
 
 
@@ -99,34 +100,34 @@ class Model:
     def codes(self, columns: Mapping[str, Column], rows: int) -> dict[Key, Codes]:
         """Each row's code under each key. This is where `unseen="error"` strikes."""
         codes = self.ledger.vocabulary.find(self.plan.keys, columns, rows)
-        for subject in self.strict_subjects:
-            if len(unseen := np.flatnonzero(self.unknown[subject.key][codes[subject.key]])):
-                cells = [
-                    [columns[name][row].as_py() for name in subject.key]
-                    for row in unseen[:200].tolist()
-                ]
-                raise unseen_error(subject, len(unseen), cells)
+        for watch in self.watches:
+            key = watch.subject.key
+            if len(unseen := np.flatnonzero(watch.unknown[codes[key]])):
+                if watch.strict:
+                    first = unseen[:200].tolist()
+                    cells = [[columns[name][row].as_py() for name in key] for row in first]
+                    raise watch.error(len(unseen), cells)
+                watch.warn()
         return codes
 
     @cached_property
-    def unknown(self) -> dict[Key, Mask]:
-        """For each code of a strict subject, then UNSEEN: whether training gave it no value."""
-        masks = {
-            s.key: np.append(self.ledger.counts[s.key].rows == 0, True)
-            for s in self.strict_subjects
-        }
-        for name, order in (
-            self.ledger.orders.items() if "ordinal" in self.settings.feature_names else []
-        ):
-            if (name,) in masks:
-                masks[name,][order] = False
-        return masks
+    def watches(self) -> tuple[Watch, ...]:
+        """The errors come before the warnings."""
+        return tuple(watches(self.settings, self.plan, self.ledger, self.outputs))
+
+    def require_free_unseen_code(self, before: "Model | None" = None) -> None:
+        """A saved file may come with a collision, so an update is refused only for a new one."""
+        old = before._collisions if before else []
+        if new := [name for name in self._collisions if name not in old]:
+            raise CatfoldError(
+                f"unseen={self.settings.unseen!r} {'would become' if before else 'is'} the ordinal "
+                f"code of a known level of column {quote(new)}, so the two could not be told "
+                "apart. Fit with unseen=-1, 'nan' or 'error'."
+            )
 
     @property
-    def strict_subjects(self) -> Sequence[Subject]:
-        """New combinations are to be expected in a cross that the user did not ask for."""
-        strict = self.settings.unseen == "error"
-        return [subject for subject in self.plan.subjects if strict and subject.gain is None]
+    def _collisions(self) -> list[str]:
+        return list(collisions(self.settings, self.plan, self.ledger, self.outputs))
 
     def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""
@@ -145,14 +146,6 @@ class Model:
             )
         values = threads.spread(lambda output: output.values(codes), self.outputs, rows)
         return {output.name: column for output, column in zip(self.outputs, values, strict=True)}
-
-
-def unseen_error(subject: Subject, rows: int, cells: Sequence[Sequence[object]]) -> CatfoldError:
-    examples = list(dict.fromkeys(tuple(row) if len(row) > 1 else row[0] for row in cells))
-    return CatfoldError(
-        f"column {subject.name!r} has {rows:,} unseen values, such as {quote(examples[:5])}. "
-        "Fit on data that has them, or set `unseen` to a value for them."
-    )
 
 
 def _names(layout: Sequence[str | Output]) -> list[str]:

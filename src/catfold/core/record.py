@@ -5,7 +5,7 @@ from typing import Any
 
 from catfold.core.arrays import UNSEEN
 from catfold.core.levels.vocabulary import with_parts
-from catfold.core.model import Model, unseen_error
+from catfold.core.model import Model
 from catfold.core.output import Output
 from catfold.errors import CatfoldTypeError, require_columns
 
@@ -33,9 +33,8 @@ class RecordEncoder:
             for key in keys
             if len(key) > 1
         ]
-        self.strict = [
-            (self.place[subject.key], model.unknown[subject.key].data, subject)
-            for subject in model.strict_subjects
+        self.watches = [
+            (self.place[watch.subject.key], watch.unknown.data, watch) for watch in model.watches
         ]
         self.steps = {output.name: self._steps_for(output) for output in model.outputs}
         self.layouts: dict[tuple[Any, ...], list[Step]] = {}
@@ -64,9 +63,11 @@ class RecordEncoder:
                 codes.append(levels.code_of(value))
         for left, right, find in self.crosses:
             codes.append(find(codes[left] << 32 | codes[right], UNSEEN))
-        for place, unknown, subject in self.strict:
+        for place, unknown, watch in self.watches:
             if unknown[codes[place]]:
-                raise unseen_error(subject, 1, [[record[name] for name in subject.key]])
+                if watch.strict:
+                    raise watch.error(1, [[record[name] for name in watch.subject.key]])
+                watch.warn()
         result = {}
         for name, place, table in steps:
             if place >= 0:

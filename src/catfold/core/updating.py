@@ -124,7 +124,9 @@ def update(model: Model, added: Ledger) -> Model:
             "the 'joint' feature keeps the effects of the first fit, in which new levels count as "
             "unseen. All other features are updated. Fit again on all rows to renew it."
         )
-    return model_of(model.settings, model.plan, ledger, joint).for_new_rows()
+    updated = model_of(model.settings, model.plan, ledger, joint).for_new_rows()
+    updated.require_free_unseen_code(before=model)
+    return updated
 
 
 def _padded(output: Output, ledger: Ledger) -> Output:

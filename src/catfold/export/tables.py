@@ -68,7 +68,7 @@ def _rounded(output: Output, values: Floats) -> Floats:
 
 
 def require_lenient(model: Model, target: str) -> None:
-    if model.strict_subjects:
+    if any(watch.strict for watch in model.watches):
         raise CatfoldError(
             f"{target} cannot raise an error for an unseen level. "
             "Fit with another `unseen`, such as 'nan'."

@@ -43,6 +43,11 @@ class Backend(ABC):
         A table of one row serves all folds. NaN and unseen levels give null, and null finds null.
         """
 
+    @property
+    def is_endless(self) -> bool:
+        """Whether it is a stream, on which no query would finish."""
+        return False
+
     def order_repeats(self, columns: Sequence[str]) -> bool:
         """Whether every run gives the same rows in the same order: by its plan, and in two
         trials.

@@ -90,7 +90,7 @@ def transform(model: Model, X: Any) -> Any:
     _require_dense(model.settings)
     require_columns(model.plan.sources, backend.names)
     joined = Joined(backend, model, backend.frame, training=False)
-    joined.refuse_unseen()
+    joined.check_unseen()
     return joined.result()
 
 

@@ -6,12 +6,12 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import UNSEEN, Floats, Key, Numbers, to_arrow, to_numpy, whole
+from catfold.core.arrays import UNSEEN, Floats, Key, Numbers, to_arrow, whole
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import without_views
 from catfold.core.levels.vocabulary import with_parts
 from catfold.core.limits import MAX_DRIVER_LEVELS, too_many_for_driver
-from catfold.core.model import Model, unseen_error
+from catfold.core.model import Model
 from catfold.core.output import Lookup, Output
 from catfold.engines.lazy.backend import Backend, Lazy
 from catfold.engines.lazy.expressions import level, role_of
@@ -57,8 +57,9 @@ class Joined:
         keys = with_parts(model.plan.keys)
         self.code = {key: f"code{at}" for at, key in enumerate(keys)}
         self.columns: dict[Key, dict[str, Numbers]] = {key: {} for key in keys}
-        for key, unknown in model.unknown.items():
-            self.columns[key][f"{self.code[key]}_known"] = np.where(unknown[None, :-1], np.nan, 1.0)
+        for at, watch in enumerate(model.watches):
+            known = np.where(watch.unknown[None, :-1], np.nan, 1.0)
+            self.columns[watch.subject.key][f"known{at}"] = known
         self.values = {output.name: self._value(output) for output in model.outputs}
         vocabulary = model.ledger.vocabulary
         for key in keys:
@@ -91,21 +92,25 @@ class Joined:
         own[alias] = tables
         return nw.col(alias)
 
-    def refuse_unseen(self) -> None:
-        """With unseen="error". This runs a query now, since a lazy result could not raise later."""
-        for subject in self.model.strict_subjects:
-            unseen = self.frame.filter(nw.col(f"{self.code[subject.key]}_known").is_null())
-            if count := int(to_numpy(self.backend.collect(unseen.select(nw.len())).column(0))[0]):
-                examples = (
-                    unseen.select(*(self.backend.inner[name] for name in subject.key))
-                    .unique()
-                    .head(5)
-                )
-                raise unseen_error(
-                    subject,
-                    count,
-                    [list(row.values()) for row in self.backend.collect(examples).to_pylist()],
-                )
+    def check_unseen(self) -> None:
+        """This runs a query now, since a lazy result could not raise or warn later."""
+        watches = {
+            f"known{at}": watch
+            for at, watch in enumerate(self.model.watches)
+            if watch.strict or not self.backend.is_endless
+        }
+        if not watches:
+            return
+        counted = self.frame.select(nw.col(*watches).is_null().cast(nw.Int64).sum())
+        for alias, count in self.backend.collect(counted).to_pylist()[0].items():
+            watch = watches[alias]
+            if count and watch.strict:
+                unseen = self.frame.filter(nw.col(alias).is_null())
+                cells = unseen.select(*(self.backend.inner[name] for name in watch.subject.key))
+                examples = self.backend.collect(cells.unique().head(5)).to_pylist()
+                raise watch.error(int(count), [list(row.values()) for row in examples])
+            if count:
+                watch.warn()
 
     def result(self) -> object:
         """The native table: outputs and untouched columns."""

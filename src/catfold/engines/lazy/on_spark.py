@@ -16,6 +16,10 @@ class Spark(SqlBackend):
     fold_index = f"CAST({FOLD} AS INT)"
     md5_number, matches, row_hash = "CAST(conv({}, 16, 10) AS BIGINT)", "regexp_like", "xxhash64"
 
+    @property
+    def is_endless(self) -> bool:
+        return bool(self.native.isStreaming)
+
     def _prepare(self) -> Any:
         return self.native.toDF(*self.inner.values())
 
