@@ -86,7 +86,7 @@ def test_inverse_transform(make, encoder):
     assert type(back) is type(X)
     assert encoder.columns_[0] in ("x", "x0")
     cells = back.to_pandas() if hasattr(back, "to_pandas") else pd.DataFrame(back)
-    assert cells.fillna("-").to_numpy().tolist() == [
+    assert cells.astype(object).fillna("-").to_numpy().tolist() == [
         [x or "-", z] for x, z in zip(SIZES["x"], "abababa", strict=True)
     ]
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from catfold.core.arrays import Column, chunks
 from catfold.core.ledger import Ledger
-from catfold.core.levels.values import plain, spell
+from catfold.core.levels.values import plain, spell, without_views
 from catfold.core.plan import Plan
 from catfold.core.settings import Settings
 from catfold.errors import CatfoldError
@@ -32,7 +32,7 @@ def with_orders(
         elif (
             name in columns and getattr(columns[name].type, "ordered", False) and len(columns[name])
         ):
-            ledger = ledger.declare(name, chunks(columns[name])[0].dictionary)
+            ledger = ledger.declare(name, without_views(chunks(columns[name])[0].dictionary))
     return ledger
 
 

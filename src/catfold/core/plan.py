@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from catfold.core.settings import Settings
 from catfold.errors import CatfoldError, quote, require_columns, warn
 
 MOST_COVARIATES = 24
+# For each column: its name, its library, that library's name for its type, and the type in Arrow.
+SavedTypes: TypeAlias = tuple[tuple[str, str, str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Plan:
     positional: bool = False  # the fit's columns had no names
     covariates: tuple[str, ...] = ()  # numeric columns that the joint fit allows for
     grouped: bool = False  # the folds keep groups together
+    types: SavedTypes = ()  # which `inverse_transform` gives back
 
     @property
     def keys(self) -> list[Key]:

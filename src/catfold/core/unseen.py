@@ -48,19 +48,21 @@ def watches(
         if "ordinal" in settings.feature_names and len(subject.key) == 1:
             unknown[ledger.orders.get(subject.key[0], [])] = False
         yield Watch(subject, unknown, strict=True)
+    subjects = {subject.name: subject for subject in plan.subjects}
     for output in (o for o in outputs if settings.drop and o.feature == "onehot"):
         (lookup,) = output.lookups
         unknown = np.append(ledger.counts[lookup.key].rows == 0, True)
         if np.any(lookup.values[~unknown] < 0):  # a known level has no indicator
-            yield Watch(plan.subject(output.subject), unknown, strict=False)
+            yield Watch(subjects[str(output.subject)], unknown, strict=False)
 
 
 def collisions(
     settings: Settings, plan: Plan, ledger: Ledger, outputs: Sequence[Output]
 ) -> Iterator[str]:
     """The subjects in which an unseen level gets the ordinal code of a known one."""
+    subjects = {subject.name: subject for subject in plan.subjects}
     for output in (o for o in outputs if o.feature == "ordinal"):
-        code, subject = float(output.table[UNSEEN]), plan.subject(output.subject)
+        code, subject = float(output.table[UNSEEN]), subjects[str(output.subject)]
         could_be_a_code = code.is_integer() and code >= 0
         if could_be_a_code and code < len(Places.of(settings, ledger, subject, "ordinal")):
             yield subject.name

@@ -17,6 +17,7 @@ from catfold.core.settings import Settings
 from catfold.core.target import read_weights
 from catfold.core.updating import ledger_of
 from catfold.engines.columns import from_vector, is_a
+from catfold.engines.fitted_types import with_types
 from catfold.engines.frames import Frame, as_frame
 from catfold.engines.indicators import dense_block, require_room_for_blocks, sparse_matrix
 from catfold.errors import CatfoldError, require_columns
@@ -29,6 +30,7 @@ def fit(
     frame = as_frame(X)
     with threads.limit(settings.n_jobs):
         plan = _plan(settings, frame, y, weight, groups)
+        plan = with_types(settings, plan, lambda names: frame)
         rows = training_rows(settings, frame, y, weight, groups)
         if plan.subjects or not rows.size:
             model, values = fitting.fit(settings, plan, rows, training)

@@ -68,5 +68,10 @@ class Backend(ABC):
     def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
         return frame.join(other, on=on, how="left")
 
+    def without_rows(self, names: Sequence[str]) -> Any:
+        """A table in memory with the types of these columns."""
+        empty = self.frame.select(*(self.inner[name] for name in names)).head(0)
+        return self.collect(empty).rename_columns(list(names))
+
     def collect(self, frame: Lazy) -> pa.Table:
         return frame.collect("pyarrow").to_native()

@@ -25,7 +25,8 @@ from catfold.core.updating import model_of, require_updatable
 from catfold.engines import batches
 from catfold.engines.batches import Trained
 from catfold.engines.columns import is_a
-from catfold.engines.frames import ArrowFrame
+from catfold.engines.fitted_types import with_types
+from catfold.engines.frames import ArrowFrame, as_frame
 from catfold.engines.lazy import tallies
 from catfold.engines.lazy.backend import FOLD, POSITION, Backend, Lazy
 from catfold.engines.lazy.contents import LazyContents
@@ -59,6 +60,7 @@ def fit(
     )
     if not plan.subjects:
         return Model.passing_through(asked, plan), X if training else None
+    plan = with_types(settings, plan, lambda names: as_frame(backend.without_rows(names)))
     holdout = settings.holdout
     if training:
         _require_stable_order(holdout, backend, [*plan.sources, *filter(None, [y])])

@@ -42,6 +42,9 @@ class Polars(Backend):
         found: Lazy = nw.from_native(rows.with_columns(**values).drop(KEY, "place"))
         return found
 
+    def without_rows(self, names: Sequence[str]) -> Any:
+        return pl.DataFrame(schema=self.native.collect_schema())  # Arrow would lose an Enum
+
     def plan_keeps_order(self) -> bool:
         plan = self.native.explain(optimized=False)
         if plan.count(" JOIN:") > plan.count(
