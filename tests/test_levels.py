@@ -175,6 +175,6 @@ def test_long_columns_give_the_same_values_on_any_number_of_threads(text):
     one, three = (cf.TargetEncoder("x", n_jobs=n_jobs) for n_jobs in (1, 3))
     assert one.fit_transform(X, y).equals(three.fit_transform(X, y))
     assert one.transform(X[1:]).equals(pickle.loads(pickle.dumps(three)).transform(X[1:]))
-    counts = cf.FrequencyEncoder(normalize=False).fit(X)
+    counts = cf.FrequencyEncoder("x", normalize=False).fit(X)
     for rows in (slice(None), slice(10)):
         close(counts.transform(X[rows])["x"], X.select(pl.len().over("x"))["len"][rows])

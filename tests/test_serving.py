@@ -133,6 +133,7 @@ def run_onnx(model, table):
 
 
 @pytest.mark.parametrize("encoder", ENCODERS, ids=lambda encoder: type(encoder).__name__)
+@pytest.mark.filterwarnings("ignore:column .* has unseen values")
 @settings(max_examples=3)
 @given(seed=st.integers(0, 10**6))
 def test_every_route_equals_transform(database, encoder, seed):
