@@ -44,6 +44,7 @@ FIXTURES = sorted(Path(__file__).parent.glob("fixtures/*.catfold"))
     ],
     ids=repr,
 )
+@pytest.mark.filterwarnings("ignore:column .* has unseen values")
 def test_a_loaded_encoder_is_the_same(tmp_path, encoder, target):
     encoder.fit(DATA, target).save(tmp_path / "m")
     loaded = cf.load(tmp_path / "m")
