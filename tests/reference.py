@@ -6,38 +6,45 @@ from scipy.optimize import minimize_scalar
 import catfold as cf
 
 
-def effective(w):
-    return w.sum() ** 2 / (w**2).sum()
+def error_of_each_row(x, y, m):
+    """The squared error of predicting each row from the others of its level."""
+    others = (x[None] == x[:, None]) & ~np.eye(len(x), dtype=bool)
+    y = y - y.mean()
+    return ((y - others @ y / (others.sum(axis=1) + m)) ** 2).sum() - (y**2).sum()
 
 
-def reml(x, y, w):
-    """The strength and the prior, from the likelihood written out level by level."""
+def error_of_typical_rows(x, y, w, m):
+    """The same with weights, for which each level's rows are taken to weigh alike."""
+    y, change = y - np.average(y, weights=w), 0
+    for own in (x == level for level in set(x)):
+        each, terms = (w[own] ** 2).sum() / w[own].sum(), w[own] * y[own]
+        others, pairs = w[own].sum() - each, terms.sum() ** 2 - (terms**2).sum()
+        guesses = others * terms.sum() ** 2 - each * pairs
+        change += min(others / each, 1) * (guesses / (others + m) ** 2 - 2 * pairs / (others + m))
+    return change
+
+
+def learned(x, y, w):
+    """The strength and the prior."""
+    w = w / (unit := (w**2).sum() / w.sum())
     groups = [x == level for level in set(x)]
-    means = np.array([np.average(y[g], weights=w[g]) for g in groups])
-    counts = np.array([effective(w[g]) for g in groups])
-    freedom = (counts - 1).sum()
+    sizes = np.array([w[g].sum() for g in groups])
+    each = np.array([(w[g] ** 2).sum() for g in groups]) / sizes
+    repeats, spare = (sizes / each - 1).sum(), (sizes - each).sum()
 
-    def prior(m):
-        return np.average(means, weights=1 / (1 / counts + 1 / m))
+    def error(log_m):
+        m = np.exp(log_m)
+        return error_of_each_row(x, y, m) if np.ptp(w) == 0 else error_of_typical_rows(x, y, w, m)
 
-    def between(m):
-        return ((means - prior(m)) ** 2 / (1 / counts + 1 / m)).sum()
-
-    if len(groups) < 2 or freedom < 1e-9 or between(np.inf) < 1e-12:
-        return np.inf, prior(np.inf)
-    squares = sum((w[g] * (y[g] - mean) ** 2).sum() for g, mean in zip(groups, means, strict=True))
-    residual = squares / sum(w[g].sum() * (1 - 1 / effective(w[g])) for g in groups) * freedom
-    lacking = max(np.clip(len(groups) / 2, 20, 300) - freedom, 0)
-    residual += lacking * (residual + between(np.inf)) / (freedom + len(groups) - 1)
-
-    def deviance(log_m):
-        variances = 1 / counts + np.exp(-log_m)
-        total = (freedom + lacking + len(groups) - 1) * np.log(residual + between(np.exp(log_m)))
-        return total + np.log(variances).sum() + np.log((1 / variances).sum())
-
-    start = min(np.arange(-12, 20, 0.5), key=deviance)
-    m = np.exp(minimize_scalar(deviance, bounds=(start - 0.5, start + 0.5)).x)
-    return m, prior(m)
+    start = min(np.arange(-14, 22, 0.4), key=error)
+    total = ((w * (y - np.average(y, weights=w))) ** 2).sum()
+    m = np.inf
+    if repeats > 1e-9 and error(start) < -total * min(2 / (len(groups) + repeats), 0.02):
+        m = np.exp(minimize_scalar(error, bounds=(start - 0.4, start + 0.4)).x)
+        m = max(m, max(np.clip(len(groups) / 2, 20, 300) - repeats, 0) * spare / repeats**2)
+    by_size = max(m, sizes.mean() * min(1, 10 / len(groups)))
+    means = [np.average(y[g], weights=w[g]) for g in groups]
+    return m * unit, np.average(means, weights=sizes / (1 + sizes / by_size))
 
 
 def trust(smooth, w):
@@ -50,17 +57,19 @@ def encode(x, y, w, smooth, visible, row_by_row):
     """`visible[i, j]` says whether row i may see row j's label."""
     labelled = (w > 0) & ~np.isnan(y)
     fits, values = {}, []
+
+    def fit(rows):
+        if rows.tobytes() not in fits:
+            fits[rows.tobytes()] = learned(x[rows], y[rows], w[rows])
+        return fits[rows.tobytes()]
+
     for row, sees in enumerate(visible & labelled):
         start = sees if sees.any() else labelled
         prior, own = np.average(y[start], weights=w[start]), sees & (x == x[row])
-        if smooth == "auto":
-            basis = labelled if row_by_row else sees
-            if basis.tobytes() not in fits:
-                fits[basis.tobytes()] = reml(x[basis], y[basis], w[basis])
-            m, learned = fits[basis.tobytes()]
-            prior = prior if row_by_row else learned
+        if smooth == "auto" and not row_by_row:
+            prior = fit(labelled)[1]
         if own.any():
-            share = 1 / (1 + m / effective(w[own])) if smooth == "auto" else trust(smooth, w[own])
-            prior += share * (np.average(y[own], weights=w[own]) - prior)
+            rule = fit(labelled if row_by_row else sees)[0] if smooth == "auto" else smooth
+            prior += trust(rule, w[own]) * (np.average(y[own], weights=w[own]) - prior)
         values.append(prior)
     return values

@@ -40,10 +40,12 @@ def test_few_lopsided_groups_are_balanced():
 @pytest.mark.parametrize("groups", [3, 23])
 def test_a_group_never_sees_itself(groups):
     data = trips().assign(school=lambda d: d.school % groups)
-    encoder = cf.TargetEncoder("shop", cv=cf.Folds(5, by="school"))
+    encoder = cf.TargetEncoder("shop", smooth=4, cv=cf.Folds(5, by="school"))
     before = encoder.fit_transform(data, "amount").shop
     close(
-        cf.TargetEncoder("shop", cv=5).fit_transform(data, "amount", groups=data.school).shop,
+        cf.TargetEncoder("shop", smooth=4, cv=5)
+        .fit_transform(data, "amount", groups=data.school)
+        .shop,
         before,
     )
     after = encoder.fit_transform(

@@ -167,6 +167,7 @@ def test_codes_equal_those_of_a_dict(first, later, cut, kind):
     assert levels.find(column(later)).tolist() == [expected.get(value, -1) for value in later]
 
 
+@pytest.mark.filterwarnings("ignore::catfold.errors.LeakageWarning")
 @pytest.mark.parametrize("text", [True, False])
 def test_long_columns_give_the_same_values_on_any_number_of_threads(text):
     rng = np.random.default_rng(0)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit
 from tables import close, trips
 
@@ -136,3 +137,23 @@ def test_released_files_take_updates(path):
     encoder.partial_fit(DATA, plan.target, plan.weight)
     added = DATA[plan.weight].sum() if plan.weight else len(DATA)
     close(np.sum(encoder.table("city")["count"]), before + added)
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [
+        ("learned-woe", 1e-9),
+        ("spread", 1e-9),
+        ("amount", 0.06),
+        ("weighted", 0.1),
+        ("classes", 0.05),
+    ],
+)
+def test_an_updated_released_file_is_near_a_fit_on_all_rows(name, tolerance):
+    """Format 1 lacks some of the sums that the strength is learned from."""
+    encoder, more = cf.load(FIXTURES[0].with_name(f"format1-{name}.catfold")), trips(1_500)
+    plan = encoder.encoding_.model.plan
+    rows = pd.concat([trips(), more])[list(plan.inputs)]
+    expected = clone(encoder).fit(rows, plan.target, plan.weight).transform(NEW[:99])
+    result = encoder.partial_fit(more, plan.target, plan.weight).transform(NEW[:99])
+    close(result.select_dtypes(float), expected.select_dtypes(float), tolerance)

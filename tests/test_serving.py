@@ -305,9 +305,9 @@ def test_records_from_many_threads():
 @pytest.mark.parametrize("spell", [int, lambda number: "k" * (number % 23) + str(number)])
 def test_a_small_batch_against_many_levels(monkeypatch, colliding, spell):
     if colliding:
-        hashes = kept._hashes
+        hashes = kept.key_hashes
         monkeypatch.setattr(
-            kept, "_hashes", lambda keys: hashes(keys) >> np.uint64(56) << np.uint64(56)
+            kept, "key_hashes", lambda keys: hashes(keys) >> np.uint64(56) << np.uint64(56)
         )
     encoder = cf.OrdinalEncoder("x").fit(pa.table({"x": [*map(spell, range(0, 6_000, 2)), None]}))
     new = pa.table({"x": [None, *map(spell, range(500))]})[1:]

@@ -29,7 +29,7 @@ def expected_failures(encoder):
     return {
         "check_transformer_general": "fit_transform is cross-fitted",
         "check_transformer_data_not_an_array": "fit_transform is cross-fitted",
-        "check_sample_weight_equivalence_on_dense_data": "auto uses effective counts",
+        "check_sample_weight_equivalence_on_dense_data": "a weight is not a repeated row",
     }
 
 

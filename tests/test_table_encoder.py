@@ -110,7 +110,7 @@ def test_joint_allows_for_numeric_columns_but_does_not_read_them_later():
     size = effect("a") + noise
     y = 3 * size + np.random.default_rng(1).normal(size=len(X))
     alone, beside, copied = (
-        cf.TableEncoder().fit(frame, y).transform(X[1:]).joint
+        cf.TableEncoder().fit(frame, y).transform(X[:100]).joint
         for frame in (X, X.assign(size=size), X.assign(y=np.exp(y)))
     )
     assert beside.std() < 0.1 * alone.std()
@@ -123,8 +123,11 @@ def test_rows_beyond_the_sample_keep_the_promise(monkeypatch):
     y, encoder = effect("a") + noise, cf.TableEncoder(crosses=None)
     before = encoder.fit_transform(X, y)
     assert np.corrcoef(before.joint, y)[0, 1] > 0.4
+    unseen = X[:1] + "new"
+    intercept = encoder.transform(unseen).joint[0]
     for row in range(8):
-        close(encoder.fit_transform(X, y + 99 * (X.index == row)).iloc[row], before.iloc[row])
+        moved = encoder.fit_transform(X, y + 99 * (X.index == row)) - before
+        assert moved.joint[row] == pytest.approx(encoder.transform(unseen).joint[0] - intercept)
 
 
 def test_a_new_row_counts_itself_as_a_training_row_does():

@@ -129,13 +129,6 @@ def test_with_a_pseudo_count_weights_are_repeated_rows(statistic):
     close(encoder.fit(data.loc[data.index.repeat(times)], "amount").transform(data).city, weighted)
 
 
-@pytest.mark.parametrize("scale", [10, 1 / 450, 1e-9])
-def test_learned_smoothing_ignores_the_scale_of_weights(scale):
-    data, encoder = trips(), cf.TargetEncoder("city")
-    expected = encoder.fit_transform(data, "amount", sample_weight="weight").city
-    close(encoder.fit_transform(data, "amount", sample_weight=data.weight * scale).city, expected)
-
-
 def test_a_large_offset_costs_no_precision():
     y = np.array([0.1, 0.2, 0.6, 0.7, 0.8, 1.2])
     expected = values(y, smooth="auto")

@@ -26,6 +26,9 @@ COLUMNS = ["state", "city", ("city", "shop")]
     [
         (cf.TargetEncoder(COLUMNS), "amount", "weight"),
         (cf.TargetEncoder(COLUMNS), "kind", None),
+        (cf.TargetEncoder(COLUMNS), "kind", "weight"),
+        (cf.TargetEncoder(COLUMNS, statistic="std"), "far", "weight"),
+        (cf.TargetEncoder(COLUMNS, weight_type="counts", min_count=3), "late", "weight"),
         (cf.TargetEncoder(COLUMNS), "late", None),
         (cf.TargetEncoder(COLUMNS), "sparse", None),
         (cf.TargetEncoder(COLUMNS, statistic="std", min_count=5), "far", None),
@@ -42,7 +45,9 @@ def test_updates_and_merges_equal_one_fit(tmp_path, encoder, target, weight):
     for rows in (slice(20), slice(20, 20), slice(20, 200), slice(200, 400), slice(400, None)):
         stepwise.partial_fit(DATA[rows], target, weight).save(tmp_path / "m")
         stepwise = cf.load(tmp_path / "m")
-    first, second = (clone(encoder).fit(part, target, weight) for part in (DATA[:100], DATA[100:]))
+    first, second = (
+        clone(encoder).partial_fit(part, target, weight) for part in (DATA[:100], DATA[100:])
+    )
     before = first.transform(NEW)
     for updated in (stepwise, first.merge(second), second.merge(first)):
         pd.testing.assert_frame_equal(updated.transform(NEW), expected, rtol=1e-6)
@@ -123,6 +128,7 @@ def test_update_command(catfold):
         "-t late --by state --crosses none",
         "-t sparse --cv none --statistic std",
         "-t amount --time day",
+        "-t amount --weight weight --weight-type counts",
     ],
 )
 def test_a_streamed_folder_equals_one_file_in_memory(catfold, monkeypatch, flags):

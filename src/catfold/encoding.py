@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from catfold.core import updating
+from catfold.core.checks import require_sound
 from catfold.core.model import Model
 from catfold.core.record import RecordEncoder
 from catfold.core.settings import Settings
 from catfold.core.table import level_table
 from catfold.engines import memory
+from catfold.engines.columns import name_of
 from catfold.engines.frames import is_lazy, library_of, table_for
 from catfold.errors import CatfoldError, needs_extra
 from catfold.export import saved
@@ -127,11 +129,20 @@ class Encoding:
 
 
 def fit(
-    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool
+    settings: Settings,
+    X: Any,
+    y: Any,
+    weight: Any,
+    groups: Any,
+    training: bool,
+    complete: bool = True,
 ) -> tuple[Encoding, Any]:
-    """The encoding and, if `training`, the rows encoded under the holdout."""
+    """The encoding and, if `training`, the rows encoded under the holdout.
+
+    Unless the fit is `complete`, updates will follow.
+    """
     model, result = _engine(X).fit(settings, X, y, weight, groups, training)
-    model.require_free_unseen_code()
+    require_sound(model, name_of(y), complete)
     return Encoding(model, library_of(X)), result
 
 

@@ -12,6 +12,7 @@ from catfold.cli.summary import columns_used, print_summary, unseen_shares
 from catfold.cli.writing import check_outputs, output_kind, table_writer
 from catfold.core import threads
 from catfold.core.arrays import UNSEEN
+from catfold.core.overlap import LevelCounts
 from catfold.engines.frames import ArrowFrame
 from catfold.engines.memory import assemble_table
 from catfold.export import saved
@@ -50,6 +51,7 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
         subject for subject in model.plan.subjects if not subject.is_cross
     ] or model.plan.subjects
     unseen = {subject.name: 0 for subject in singles}
+    overlap = LevelCounts(model.ledger.counts) if model.settings.holdout and singles else None
     with threads.limit(n_jobs or None), table_writer(output) as write:
         numbers = NumberReader(table, [name for name in kept if name in table.untyped])
         for batch in table.batches("Encoding"):
@@ -62,8 +64,16 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
                 )
             )
             rows += len(batch)
+            if overlap:
+                overlap.add(codes)
             for subject in singles:
                 unseen[subject.name] += int(np.count_nonzero(codes[subject.key] == UNSEEN))
+    if overlap and overlap.are_training_rows():
+        click.echo(
+            "Warning: these look like the training rows, so each value includes its row's own "
+            "label. Train a model on the output of `catfold encode`, not on this.",
+            err=True,
+        )
     print_summary(
         f"Encoded {rows:,} rows to {output}",
         {**columns_used(model, table), **unseen_shares(unseen, rows)},

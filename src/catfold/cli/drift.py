@@ -10,6 +10,7 @@ from catfold.cli.summary import print_table
 from catfold.cli.writing import check_outputs
 from catfold.core.rows import Rows
 from catfold.engines.batches import add_up
+from catfold.engines.frames import ArrowFrame
 from catfold.export import saved
 from catfold.insight.drift import counting, drift_table
 
@@ -40,7 +41,7 @@ def drift(encoder: str, path: str, output: str | None, fail: bool, **flags: Any)
     model = counting(saved.load(encoder))
     data = NewRows(path, options.take_read_options(flags), model)
     batches = (
-        Rows(data.keys(batch), len(batch))
+        Rows(data.keys(batch), len(batch), ArrowFrame(batch).take)
         for batch in data.table.batches("Counting", model.plan.sources)
     )
     table = drift_table(model, add_up(model.settings, model.plan, batches))

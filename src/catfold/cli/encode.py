@@ -12,6 +12,7 @@ from catfold.cli.summary import case_variants, columns_used, print_summary, skip
 from catfold.cli.writing import check_outputs, output_kind, table_writer
 from catfold.core import fitting, threads
 from catfold.core.arrays import Numbers
+from catfold.core.checks import require_sound
 from catfold.core.model import Model
 from catfold.engines import batches
 from catfold.engines.frames import ArrowFrame
@@ -54,7 +55,7 @@ def encode(
     with threads.limit(flags["n_jobs"] or None):
         data = TrainingRows.open(path, read_options, target, weight, **options.parameters(flags))
         model, encode_batch = _train(data)
-        model.require_free_unseen_code()
+        require_sound(model)
         rows = 0
         with table_writer(output) as write:
             kept = [item for item in model.layout(data.table.names) if isinstance(item, str)]
@@ -82,7 +83,7 @@ def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[st
         rows is not None
         and rows * len(data.plan.subjects) * len(settings.feature_names) <= _VALUES_IN_MEMORY
     )
-    if small or settings.row_by_row or settings.quantile is not None:
+    if small or settings.row_by_row or settings.quantile is not None or data.has_copies():
         model, values = fitting.fit(settings, data.plan, data.whole(), training=True)
         return model, lambda batch, start: {
             name: column[start : start + len(batch)] for name, column in values.items()

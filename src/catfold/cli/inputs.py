@@ -13,16 +13,18 @@ from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, matches, trimm
 from catfold.cli.reading.source import ReadOptions
 from catfold.cli.reading.table import Table
 from catfold.cli.reading.times import read_times, spells_dates
-from catfold.core.arrays import Column, to_arrow
+from catfold.core.arrays import Column, take, to_arrow
+from catfold.core.holdout.copies import sample_positions
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.past import Past
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling, is_text
 from catfold.core.model import Model
 from catfold.core.plan import make_plan
-from catfold.core.rows import Rows
+from catfold.core.rows import Rows, copies_in_sample
 from catfold.core.settings import Settings
 from catfold.core.target import read_weights
+from catfold.engines.frames import ArrowFrame
 from catfold.errors import CatfoldError, require_columns
 
 
@@ -187,7 +189,22 @@ class TrainingRows:
         return self.table.batches(purpose, [*columns, *self.needed])
 
     def whole(self) -> Rows:
-        return self.rows(self.table.whole([*self.needed, *self.plan.covariates]))
+        others = self.plan.others if self.settings.holdout is not None else []
+        return self.rows(self.table.whole([*self.needed, *self.plan.covariates, *others]))
+
+    def has_copies(self) -> bool:
+        """From a sample, without holding the table."""
+        if not self.settings.minds_copies(training=True):
+            return False
+        size, start, parts = self.table.count_rows(self.needed[0]), 0, []
+        positions = sample_positions(size)
+        for batch in self.tables("Checking", self.plan.others):
+            inside = positions[(positions >= start) & (positions < start + len(batch))] - start
+            columns = [take(column, inside) for column in batch.columns]
+            parts.append(pa.Table.from_arrays(columns, names=batch.column_names))
+            start += len(batch)
+        sample = self.rows(pa.concat_tables(parts))
+        return copies_in_sample(self.settings, self.plan, sample, size) is not None
 
     def keys_and_groups(self, batch: pa.Table) -> Rows:
         holdout = None if self.fitted else self.settings.holdout
@@ -199,7 +216,8 @@ class TrainingRows:
         groups = (
             batch[holdout.by] if isinstance(holdout, Folds) and holdout.by is not None else None
         )
-        return Rows(columns, len(batch), groups=groups, spelling=self.settings.spelling)
+        cells = ArrowFrame(batch).take
+        return Rows(columns, len(batch), cells, groups=groups, spelling=self.settings.spelling)
 
     def rows(self, table: pa.Table) -> Rows:
         y = None

@@ -103,6 +103,12 @@ learning = _group(
         help="Kind of target.",
     ),
     click.option(
+        "--weight-type",
+        type=click.Choice(["relative", "counts"]),
+        default="relative",
+        help="With counts, a row stands for as many rows as it weighs.",
+    ),
+    click.option(
         "--positive", metavar="CLASS", help="Class that counts as the event. By default the last."
     ),
     _word_option("--cv", "auto", "auto|N|loo|ordered|none", "Which rows a training row may see."),

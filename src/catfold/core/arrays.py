@@ -5,6 +5,7 @@ double the start-up time of the command line and of a service.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Numbers: TypeAlias = NDArray[Any]
 Column: TypeAlias = Any  # a pyarrow Array or ChunkedArray
 Key: TypeAlias = tuple[str, ...]  # the columns whose values together make a level
+Take: TypeAlias = Callable[[str, Codes], Column]  # some rows of a table's column
 
 # The code of a level that training never saw. It indexes the last entry of a lookup table.
 UNSEEN = -1
@@ -42,6 +44,12 @@ def whole(column: Column) -> pa.Array:
     if len(parts) == 1:
         return parts[0]
     return pa.concat_arrays(parts) if parts else pa.nulls(0, column.type)
+
+
+def take(column: Column, rows: Codes) -> Column:
+    if column.type == pa.string_view():  # for which Arrow has no kernel
+        column = column.cast(pa.large_string())
+    return column.take(to_arrow(rows))
 
 
 def to_numpy(column: Column, missing: float = 0) -> Numbers:

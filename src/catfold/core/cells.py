@@ -49,6 +49,15 @@ def power_sums(
     return sum(others, first).reshape(len(powers), *shape)
 
 
+def sum_cells(
+    groups: Codes | None, codes: Codes, shape: tuple[int, int], values: Floats | None
+) -> Floats:
+    """The sum of `values` in each cell, or the count of rows without them."""
+    power = int(values is not None)
+    total: Floats = power_sums(groups, codes, shape, values, range(power, power + 1))[0]
+    return total
+
+
 def read_cells(table: Numbers, groups: Codes | None, codes: Codes) -> Numbers:
     """`table[group, code]` for each row. Without groups the table is flat, and UNSEEN reads
     its end.

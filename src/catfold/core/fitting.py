@@ -5,20 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from catfold.core import threads
-from catfold.core.arrays import Codes, Key, Numbers, gather
+from catfold.core.arrays import Codes, Key, Numbers, gather, sum_by
+from catfold.core.holdout.folds import Folds
+from catfold.core.holdout.hazards import warn_of_small_folds
 from catfold.core.job import Job
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_room, require_tally_room, require_width
-from catfold.core.model import Fingerprint, Model
+from catfold.core.model import Model
 from catfold.core.orders import with_orders
+from catfold.core.overlap import Fingerprint
 from catfold.core.plan import Plan
 from catfold.core.rows import Rows, Split, require_lessons
 from catfold.core.settings import Settings
 from catfold.core.target import Labels, warn_if_class_codes
 from catfold.core.together.sample import Sample, draw, sample_size
 from catfold.core.together.study import Study
-from catfold.errors import CatfoldError, LeakageWarning, warn
+from catfold.errors import CatfoldError
 
 
 def fit(
@@ -43,6 +46,13 @@ def fit(
     if rows.groups is not None and not plan.grouped:
         groups = rows.group_codes[1]
         plan = plan.without_grouped(settings, lambda s: within_groups(codes[s.key], groups))
+    minds_copies = settings.minds_copies(training)
+    if labels and minds_copies and (copies := rows.copies(plan, codes, labels, rows.size)):
+        copies.warn(shared := isinstance(settings.holdout, Folds))
+        if shared:
+            rows, plan = rows.with_together(copies), plan.with_together(copies.by_class)
+            # Quantiles take no weights, so there every copy keeps its own.
+            labels = labels if settings.quantile is not None else rows.labels(settings)
     split, study = Split(), None
     if labels and (training or settings.needs_sample):
         split = Split.of(settings, rows, labels)
@@ -56,12 +66,10 @@ def fit(
         )
         plan = study.plan
         vocabulary = vocabulary.learn(plan.keys, rows.columns, codes, rows.size)
-    if training and settings.holdout == "loo" and not settings.noise:
-        warn(
-            "with cv='loo', a tree model can read each row's label back from its value. "
-            "Use folds, or add noise.",
-            LeakageWarning,
-        )
+    if training and (settings.holdout == "loo" or split.folds is not None):
+        levels = max(map(vocabulary.size, plan.keys))
+        folds = None if split.folds is None else split.count
+        warn_of_small_folds(folds, settings.masking_noise, levels / rows.size)
 
     ledger = Ledger(vocabulary.only(plan.keys), {}, {}, labels.target if labels else None)
     ledger = with_orders(settings, plan, ledger, rows.columns)
@@ -90,8 +98,18 @@ def _run(job: Job, plan: Plan, study: Study | None) -> tuple[Model, dict[str, Nu
         outputs.append(output.for_new_rows())
         if job.training:
             values[output.name] = output.training_values(codes, folds)
-    fingerprint = None if settings.holdout is None else Fingerprint.of(codes, plan.keys, rows)
+    fingerprint = None if settings.holdout is None else _fingerprint(job, plan, ledger)
     return Model(settings, plan, ledger, tuple(outputs), fingerprint), values
+
+
+def _fingerprint(job: Job, plan: Plan, ledger: Ledger) -> Fingerprint:
+    # Crosses that were found say nothing that their parts do not.
+    keys = [subject.key for subject in plan.subjects if subject.gain is None]
+    keys.sort(key=lambda key: -ledger.vocabulary.size(key))
+    counts = ledger.counts[keys[0]].rows
+    if job.rows.weight is not None:
+        counts = sum_by(job.codes[keys[0]], None, len(counts))
+    return Fingerprint.of(keys[:16], counts, job.codes, plan.others, job.rows.take)
 
 
 def checked_labels(settings: Settings, rows: Rows) -> Labels | None:

@@ -42,7 +42,7 @@ class Job:
     codes: Mapping[Key, Codes]
     split: Split
     training: bool
-    grouped: bool
+    plan: Plan
     sorted_labels: SortedLabels | None
     overall_seen: Tally | None  # what each row sees of all levels, if it has a sight
 
@@ -61,15 +61,14 @@ class Job:
         """Work out, once, what all subjects share."""
         terms = sorted_labels = overall_seen = None
         if labels:
-            terms = Terms.of(labels, split.folds, split.count)
+            terms = Terms.of(labels)
             if split.folds is not None:
                 require_two_folds(_labelled_by_fold(split.folds, terms.weight), rows.size)
             if settings.quantile is not None:
                 sorted_labels = SortedLabels.of(labels, settings.quantile, split.folds, split.count)
             if split.sight:
-                overall_seen = terms.add_up(
-                    split.sight.adder(None), settings.spread or bool(settings.noise)
-                )
+                needed = terms if settings.noise else _row_terms(settings, terms)
+                overall_seen = needed.add_up(split.sight.adder(None))
         return cls(
             settings,
             ledger,
@@ -78,7 +77,7 @@ class Job:
             codes,
             split,
             training,
-            plan.grouped,
+            plan,
             sorted_labels,
             overall_seen,
         )
@@ -88,18 +87,19 @@ class Job:
         for key in subject.chain:
             codes, size = self.codes[key], self.ledger.vocabulary.size(key)
             counts[key], tally = tally_key(
-                key, codes, size, self.rows.weight, self.terms, settings.spread
+                settings, key, codes, size, self.rows, self.terms, self.split
             )
             if tally:
                 tallies[key] = tally
         ledger = replace(self.ledger, counts=counts, tallies=tallies)
         quantiles = (self.sorted_labels, self.codes) if self.sorted_labels else None
-        outputs, smoothed = build_outputs(settings, ledger, subject, self.grouped, quantiles)
+        outputs, smoothed = build_outputs(settings, ledger, subject, self.plan, quantiles)
         values, noise = self._row_by_row(outputs, smoothed), Noise(settings.seed)
         for output in outputs if self.training else []:
             if output.name not in values:
                 values[output.name] = training_values(output, self.codes, self.split.folds, noise)
-        totals = {key: tally.total() for key, tally in tallies.items()}
+        totals = {key: tally.total for key, tally in tallies.items()}
+        counts = {key: counted.total for key, counted in counts.items()}
         return Part(counts, totals, [output.for_new_rows() for output in outputs], values)
 
     def _row_by_row(self, outputs: list[Output], smoothed: list[Smoothed]) -> dict[str, Numbers]:
@@ -108,10 +108,10 @@ class Job:
         settings, values = self.settings, {}
         visible = VisibleInMemory(
             self.split.sight,
-            self.terms,
+            _row_terms(settings, self.terms),
             self.rows.weight,
             self.codes,
-            settings.spread,
+            settings.counted,
             self.overall_seen,
         )
         for output, row, (column,) in visible_values(settings, outputs, smoothed, visible):
@@ -122,17 +122,32 @@ class Job:
         return values
 
 
+def _row_terms(settings: Settings, terms: Terms) -> Terms:
+    """What must be added up for every single row: no more than its features read."""
+    if settings.spread:
+        return terms
+    uneven = terms.uneven if "woe" in settings.feature_names else None
+    return replace(terms, uneven=uneven).without_squares()
+
+
 def tally_key(
-    key: Key, codes: Codes, size: int, weight: Floats | None, terms: Terms | None, spread: bool
+    settings: Settings,
+    key: Key,
+    codes: Codes,
+    size: int,
+    rows: Rows,
+    terms: Terms | None,
+    split: Split,
 ) -> tuple[Counts, Tally | None]:
-    if terms is None:
-        return Counts.of(codes, weight, size), None
-    require_tally_room(key, size, *terms.fold_squares.shape)
-    tally = terms.tally(codes, size, spread)
-    if terms.weight is not None:
-        return Counts.of(codes, weight, size), tally
-    total = tally.weight.sum(axis=0)  # every row is labelled and counts once
-    return Counts(total, total), tally
+    tally, grouped = None, rows.groups is not None
+    if terms is not None:
+        require_tally_room(key, size, len(terms.sums), split.count)
+        tally = terms.tally(codes, size, split.folds, split.count)
+        if terms.weight is None:  # every row is labelled and counts once
+            total = tally.total.weight[0]
+            return Counts(total, total, tally.weight if grouped else None), tally
+    split = split if grouped else Split()
+    return Counts.of(codes, rows.weight, size, settings.counted, split.folds, split.count), tally
 
 
 def training_values(

@@ -59,8 +59,8 @@ class Ledger:
         return replace(
             self,
             vocabulary=self.vocabulary.only(keys),
-            counts={key: self.counts[key] for key in keys},
-            tallies={key: self.tallies[key].total() for key in keys if key in self.tallies},
+            counts={key: self.counts[key].total for key in keys},
+            tallies={key: self.tallies[key].total for key in keys if key in self.tallies},
         )
 
     @property

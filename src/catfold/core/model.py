@@ -13,26 +13,12 @@ from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import require_room, require_width
 from catfold.core.output import Output
+from catfold.core.overlap import Fingerprint
 from catfold.core.plan import Plan
 from catfold.core.roles import NAME_THEM
 from catfold.core.settings import Settings
 from catfold.core.unseen import Watch, collisions, watches
-from catfold.errors import CatfoldError, LeakageWarning, quote, warn
-
-
-@dataclass(frozen=True)
-class Fingerprint:
-    """Enough of the training rows to recognise them: their number, and the codes of a few."""
-
-    rows: int
-    sample: bytes
-
-    @classmethod
-    def of(cls, codes: Mapping[Key, Codes], keys: Sequence[Key], rows: int) -> "Fingerprint":
-        step = max(1, rows // 256)
-        return cls(
-            rows, b"".join(codes[key][::step].astype(np.int32).tobytes() for key in keys[:16])
-        )
+from catfold.errors import CatfoldError, quote, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,18 +118,6 @@ class Model:
     def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""
         require_room(rows, len(self.outputs))
-        trained = self.fingerprint
-        if (
-            trained
-            and trained.rows == rows
-            and trained == Fingerprint.of(codes, self.plan.keys, rows)
-        ):
-            warn(
-                "transform was given the training rows, so each value includes its row's own "
-                "label. "
-                "Use fit_transform for the rows that a model will be trained on.",
-                LeakageWarning,
-            )
         values = threads.spread(lambda output: output.values(codes), self.outputs, rows)
         return {output.name: column for output, column in zip(self.outputs, values, strict=True)}
 

@@ -53,6 +53,7 @@ class Plan:
     positional: bool = False  # the fit's columns had no names
     covariates: tuple[str, ...] = ()  # numeric columns that the joint fit allows for
     grouped: bool = False  # the folds keep groups together
+    resampled: bool = False  # the rows had copies, which were weighed as one
     types: SavedTypes = ()  # which `inverse_transform` gives back
 
     @property
@@ -63,6 +64,12 @@ class Plan:
     def sources(self) -> list[str]:
         """The columns that `transform` reads."""
         return list(dict.fromkeys(name for subject in self.subjects for name in subject.key))
+
+    @property
+    def others(self) -> list[str]:
+        """The first columns that pass through. They help to tell one row from another."""
+        read = {*self.sources, self.target, self.weight}
+        return list(islice((name for name in self.inputs if name not in read), MOST_COVARIATES))
 
     def subject(self, column: Any) -> Subject:
         """By a column's name, a cross's tuple or a cross's name."""
@@ -81,6 +88,10 @@ class Plan:
             raise CatfoldError(
                 f"no column is encoded, so there is nothing to {purpose}. {NAME_THEM}."
             )
+
+    def with_together(self, by_class: bool) -> "Plan":
+        """Once rows that belong together have been given one group."""
+        return replace(self, grouped=True, resampled=not by_class)
 
     def without_grouped(self, settings: Settings, inside: Callable[[Subject], bool]) -> "Plan":
         """Leave out, or if they were named warn of, subjects whose levels each lie in one group."""

@@ -1,20 +1,23 @@
 """Training rows as the core takes them, and the holdout that they get."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import Codes, Column, Floats, gather, sum_by
+from catfold.core.arrays import Codes, Column, Floats, Key, Take, gather, sum_by, to_arrow
+from catfold.core.holdout.copies import Copies, sample_positions
 from catfold.core.holdout.dealer import Dealer
 from catfold.core.holdout.folds import Folds, folds_of_splitter
+from catfold.core.holdout.hazards import warn_of_lopsided_folds
 from catfold.core.holdout.past import Past
 from catfold.core.holdout.sight import EarlierRows, OtherRows, Sight
 from catfold.core.levels.distinct import distinct
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling
+from catfold.core.plan import Plan
 from catfold.core.settings import Settings
 from catfold.core.target import Labels, Target, read_labels
 from catfold.errors import CatfoldError
@@ -24,6 +27,7 @@ from catfold.errors import CatfoldError
 class Rows:
     columns: Mapping[str, Column]
     size: int
+    take: Take  # of any column of the table
     y: Column | None = None
     weight: Floats | None = None
     groups: Column | None = None
@@ -35,11 +39,49 @@ class Rows:
         """None if the features use no labels."""
         if not settings.needs_target:
             return None
-        return read_labels(self.y, self.weight, settings.target_kind, settings.positive)
+        return read_labels(
+            self.y, self.weight, settings.target_kind, settings.positive, settings.counted
+        )
 
     @cached_property
     def group_codes(self) -> tuple[pa.Array, Codes]:
         return distinct(self.groups, "groups", self.spelling)
+
+    def copies(
+        self, plan: Plan, codes: Mapping[Key, Codes], labels: Labels, population: int
+    ) -> Copies | None:
+        """The rows that belong together, judged by these: a whole table, or the sample of one."""
+        chosen = sample_positions(population) if population == self.size else np.arange(self.size)
+        ids = None
+        if self.groups is not None:
+            ids = self.group_codes[0].take(to_arrow(self.group_codes[1][chosen]))
+        return Copies.find(
+            {name: codes[name,][chosen] for name in plan.sources},
+            plan.others,
+            lambda name: self.take(name, chosen),
+            labels.take(chosen),
+            ids,
+            population,
+        )
+
+    def with_together(self, copies: Copies) -> "Rows":
+        everything = np.arange(self.size)
+        groups, weight = copies.together(
+            lambda name: self.take(name, everything), self.y, self.weight, self.groups
+        )
+        return replace(self, groups=groups, weight=weight)
+
+
+def copies_in_sample(
+    settings: Settings, plan: Plan, sample: Rows, population: int
+) -> Copies | None:
+    """From the rows at `sample_positions` of a table that is not in memory."""
+    if not sample.size or (labels := sample.labels(settings)) is None:
+        return None
+    codes: dict[Key, Codes] = {
+        (name,): distinct(sample.columns[name], name, settings.spelling)[1] for name in plan.sources
+    }
+    return sample.copies(plan, codes, labels, population)
 
 
 @dataclass(frozen=True)
@@ -70,7 +112,10 @@ class Split:
                 if len(labels.values) > 1
                 else labels.values[0] + labels.target.center
             )
-            return cls(*folds_of_splitter(holdout, rows.size, y, groups))
+            folds, count = folds_of_splitter(holdout, rows.size, y, groups)
+            if groups is None:
+                warn_of_lopsided_folds(labels, folds, count)
+            return cls(folds, count)
         dealer = Dealer(holdout.n, settings.seed)
         if rows.groups is None:
             return cls(dealer.deal(range(rows.size), None, rows.spelling), holdout.n)
@@ -90,6 +135,11 @@ def require_lessons(
     if settings.needs_target and target is None:
         raise CatfoldError(
             "the target is all missing, or labelled only where the weight is zero. Give labels."
+        )
+    if "woe" in settings.feature_names and target and target.kind != "binary" and not target.rates:
+        raise CatfoldError(
+            "weight of evidence needs a binary target, or rates from 0 to 1 with their counts as "
+            "weights. Name the event in `positive`, or make the target 0 and 1."
         )
     if settings.statistic != "mean" and target and target.kind == "multiclass":
         raise CatfoldError(

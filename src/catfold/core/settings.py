@@ -59,6 +59,7 @@ class Settings:
     dtype: Any = "float64"
     n_jobs: int | None = None
     random_state: Any = 0
+    weight_type: str = "relative"
 
     def __post_init__(self) -> None:
         for name, fine, wanted in self._checks():
@@ -109,6 +110,11 @@ class Settings:
         yield "statistic", fine, "'mean', 'std', 'median' or a quantile from 0 to 1"
         kinds = ("auto", "continuous", "binary", "multiclass")
         yield "target_type", _among(self.target_type, *kinds), f"one of {quote(kinds)}"
+        yield (
+            "weight_type",
+            _among(self.weight_type, "relative", "counts"),
+            "'relative' or 'counts'",
+        )
         fine = self.positive is None or self.target_type in ("auto", "binary")
         yield "positive", fine, "it only for a binary target"
         fine = self.target_type in ("auto", "binary") or "woe" not in self.feature_names
@@ -174,7 +180,14 @@ class Settings:
 
     @property
     def target_kind(self) -> str:
-        return "binary" if "woe" in self.feature_names else self.target_type
+        if "woe" in self.feature_names:
+            return "auto" if self.counted and self.positive is None else "binary"  # or rates
+        return self.target_type
+
+    @property
+    def counted(self) -> bool:
+        """Whether a row stands for as many rows as it weighs."""
+        return self.weight_type == "counts"
 
     @cached_property
     def holdout(self) -> Any:
@@ -186,6 +199,16 @@ class Settings:
             # from the differences between folds. Fewer folds blur that.
             return Folds(5 if self.has_default_features else 10)
         return Folds(int(self.cv)) if isinstance(self.cv, Integral) else self.cv
+
+    def minds_copies(self, training: bool) -> bool:
+        """Whether to look for copies of rows. Under `Past`, a copy is no earlier than its row."""
+        own = isinstance(self.holdout, Folds)
+        return own or (training and not isinstance(self.holdout, Past | None))
+
+    @property
+    def masking_noise(self) -> float:
+        """The noise that hides small differences in a level's values. Odds get none."""
+        return 0.0 if "woe" in self.feature_names else self.noise
 
     @property
     def row_by_row(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import Column, Floats, Mask, gather, to_numpy
+from catfold.core.arrays import Codes, Column, Floats, Mask, gather, to_numpy
 from catfold.core.levels.distinct import distinct
 from catfold.core.levels.values import Spelling, is_number, plain
 from catfold.core.limits import MAX_CLASSES, require_memory
@@ -22,6 +22,7 @@ class Target:
     center: float = 0.0  # taken off numbers far from zero, so that their squares keep precision
     zero_one: bool = False  # numbers that are all 0 or 1
     declared: tuple[Any, ...] = ()  # the order that a categorical target came with
+    rates: bool = False  # numbers from 0 to 1 in rows that stand for many: shares of 0/1 trials
 
     @property
     def kind(self) -> str:
@@ -42,7 +43,8 @@ class Target:
     def union(self, other: "Target", target_type: str, positive: Any) -> "Target":
         """The target of both sets of rows together."""
         if not self.classes and not other.classes:
-            return replace(self, zero_one=self.zero_one and other.zero_one)
+            zero_one, rates = self.zero_one and other.zero_one, self.rates and other.rates
+            return replace(self, zero_one=zero_one, rates=rates)
         if not (self.classes and other.classes) or (
             isinstance(self.classes[0], str) != isinstance(other.classes[0], str)
         ):
@@ -60,19 +62,33 @@ class Labels:
     target: Target
     values: Floats  # (outputs, rows)
     weight: Floats | None  # None if every row counts once
+    counted: bool = False  # a row stands for as many rows as it weighs
+
+    def take(self, rows: Codes) -> "Labels":
+        weight = None if self.weight is None else self.weight[rows]
+        return replace(self, values=self.values.take(rows, axis=1), weight=weight)
+
+    def relative_weight(self) -> Floats | None:
+        """The weights, scaled to add up to the number of equal rows that would be as reliable."""
+        if self.weight is None or not self.weight.any():
+            return self.weight
+        weight: Floats = self.weight / self.weight.max()
+        return weight * float(weight.sum() / (weight**2).sum())
 
 
-def read_labels(y: Column, weight: Floats | None, target_type: str, positive: Any) -> Labels:
+def read_labels(
+    y: Column, weight: Floats | None, target_type: str, positive: Any, counted: bool = False
+) -> Labels:
     """Work out the kind of target and turn it into numbers. Missing labels teach nothing."""
     if y.null_count == len(y):
         return Labels(Target(zero_one=True), np.zeros((1, len(y))), np.zeros(len(y)))
     if pa.types.is_temporal(y.type) and target_type in ("auto", "continuous"):
         raise CatfoldError(f"the target holds {y.type}. Turn it into numbers, such as seconds.")
     if is_number(y.type) and target_type in ("auto", "continuous") and positive is None:
-        target, values, missing = _read_numbers(y)
+        target, values, missing = _read_numbers(y, counted)
     elif target_type == "continuous":
         try:
-            target, values, missing = _read_numbers(y.cast(pa.float64()))
+            target, values, missing = _read_numbers(y.cast(pa.float64()), counted)
         except pa.ArrowException:
             found = quote(distinct(y, "y", Spelling())[0].drop_null()[:6].to_pylist())
             raise CatfoldError(
@@ -84,7 +100,7 @@ def read_labels(y: Column, weight: Floats | None, target_type: str, positive: An
         target = replace(target, zero_one=False)
     if missing is not None and missing.any():
         weight = np.where(missing, 0.0, 1.0 if weight is None else weight)
-    return Labels(target, values, weight)
+    return Labels(target, values, weight, counted)
 
 
 def warn_if_class_codes(labels: Labels) -> None:
@@ -119,7 +135,7 @@ def read_weights(column: Column) -> Floats:
     return weight
 
 
-def _read_numbers(y: Column) -> tuple[Target, Floats, Mask | None]:
+def _read_numbers(y: Column, counted: bool) -> tuple[Target, Floats, Mask | None]:
     if pa.types.is_decimal(y.type):
         y = y.cast(pa.float64())
     raw = to_numpy(y, np.nan)
@@ -129,19 +145,20 @@ def _read_numbers(y: Column) -> tuple[Target, Floats, Mask | None]:
         missing = np.isnan(raw)
         known = raw[~missing]
         low, high = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
-    if len(known) and max(-low, high) > 1e150:
-        raise CatfoldError("the target holds an infinity, or a number over 1e150. Drop or cap it.")
+    if len(known) and max(-low, high) > 1e100:
+        raise CatfoldError("the target holds an infinity, or a number over 1e100. Drop or cap it.")
     zero_one = (
         low >= 0 and high <= 1 and (raw.dtype.kind != "f" or bool((known == np.rint(known)).all()))
     )
+    rates = counted and low >= 0 and high <= 1
     # A median, so that one wild label cannot cost the others their precision.
     sample = np.sort(known[:: max(1, len(known) // 101)]) if len(known) else np.zeros(1)
     lower, middle, upper = (float(sample[len(sample) * q // 4]) for q in (1, 2, 3))
-    center = middle if not zero_one and abs(middle) > 100 * (upper - lower) else 0.0
+    center = middle if not (zero_one or rates) and abs(middle) > 100 * (upper - lower) else 0.0
     values = raw - center if center else raw.astype(np.float64, copy=False)
     if missing is not None:
         values = np.where(missing, 0.0, values)
-    return Target(center=center, zero_one=zero_one), values[None], missing
+    return Target(center=center, zero_one=zero_one, rates=rates), values[None], missing
 
 
 def _read_classes(y: Column, target_type: str, positive: Any) -> tuple[Target, Floats, Mask | None]:

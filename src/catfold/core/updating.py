@@ -7,6 +7,7 @@ import numpy as np
 from catfold.core import threads
 from catfold.core.arrays import Codes, Key
 from catfold.core.features.build import build_outputs
+from catfold.core.holdout.hazards import warn_of_small_folds
 from catfold.core.job import tally_key
 from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
@@ -32,11 +33,9 @@ def ledger_of(settings: Settings, plan: Plan, rows: Rows, split: Split) -> Ledge
     if labels and rows.y is not None and rows.y.null_count == rows.size:
         labels = None
     require_width(len(keys) * (len(labels.values) if labels else 1))
-    terms = Terms.of(labels, split.folds, split.count) if labels else None
+    terms = Terms.of(labels) if labels else None
     sums = threads.spread(
-        lambda key: tally_key(
-            key, codes[key], vocabulary.size(key), rows.weight, terms, settings.spread
-        ),
+        lambda key: tally_key(settings, key, codes[key], vocabulary.size(key), rows, terms, split),
         keys,
         rows.size,
     )
@@ -48,8 +47,12 @@ def ledger_of(settings: Settings, plan: Plan, rows: Rows, split: Split) -> Ledge
 
 def model_of(settings: Settings, plan: Plan, ledger: Ledger, joint: list[Output]) -> Model:
     """If the ledger has folds, the outputs have training tables."""
+    if tally := next(iter(ledger.tallies.values()), None):
+        levels = max(map(ledger.vocabulary.size, plan.keys))
+        rows = ledger.counts[plan.keys[0]].rows.sum()
+        warn_of_small_folds(len(tally.weight), settings.masking_noise, levels / rows)
     built = threads.spread(
-        lambda subject: build_outputs(settings, ledger, subject, plan.grouped)[0],
+        lambda subject: build_outputs(settings, ledger, subject, plan)[0],
         plan.subjects,
         max(map(ledger.vocabulary.size, plan.keys)),
     )

@@ -82,7 +82,8 @@ def fit(
         for table in source.tables("Sampling", [*plan.sources, *plan.covariates]):
             survey.add(table, source.rows(table))
         if survey.groups is not None:
-            plan = plan.without_grouped(settings, lambda subject: subject in survey.inside_groups)
+            if not plan.grouped:
+                plan = plan.without_grouped(settings, survey.inside_groups.__contains__)
             dealer = dealer and dealer.for_groups(*survey.groups)
         if settings.needs_sample and survey.sample is not None:
             rows = source.rows(survey.sample)
@@ -154,7 +155,7 @@ class _Survey:
         self.sample: pa.Table | None = None
         self.positions: Codes = np.empty(0, np.int64)
         self.groups: tuple[Levels, Numbers] | None = None
-        self.inside_groups: list[Subject] = list(plan.subjects)
+        self.inside_groups: list[Subject] = [] if plan.grouped else list(plan.subjects)
         self.pairs = Vocabulary({}, settings.spelling)
 
     def add(self, table: pa.Table, rows: Rows) -> None:

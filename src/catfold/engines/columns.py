@@ -160,3 +160,10 @@ def from_vector(values: Any, name: str) -> Column:
     if array.ndim != 1:
         raise CatfoldError(f"{name} has shape {array.shape}. Give one value for each row.")
     return from_numpy(array, name)
+
+
+def name_of(values: Any) -> str | None:
+    """What a Series or a one-column frame calls itself."""
+    names = getattr(values, "column_names", getattr(values, "columns", None))
+    name = getattr(values, "name", None) if names is None else next(iter(names), None)
+    return None if name is None else str(name)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from catfold.core.arrays import Column, Numbers, to_arrow
+from catfold.core.arrays import Codes, Column, Numbers, take, to_arrow
 from catfold.core.levels.dates import Batch
 from catfold.core.levels.values import is_text
 from catfold.core.roles import Role
@@ -83,6 +83,10 @@ class Frame(Mapping[str, Column], ABC):
     def scan(self, names: Sequence[str]) -> Iterable[Batch]:
         return [self]
 
+    def take(self, name: str, rows: Codes) -> Column:
+        """Some rows of a column, without converting the others."""
+        return take(self[name], rows)
+
     def _objects(self, name: str) -> Iterable[Any]:
         """The column's cells or categories, if they are Python objects."""
         return ()
@@ -113,6 +117,11 @@ class PandasFrame(Frame):
 
     def _convert(self, name: str) -> Column:
         return from_pandas(self.series(name), name)
+
+    def take(self, name: str, rows: Codes) -> Column:
+        if name in self._converted:
+            return super().take(name, rows)
+        return from_pandas(self.series(name).take(rows), name)
 
     def _objects(self, name: str) -> Iterable[Any]:
         dtype = self.series(name).dtype
@@ -152,6 +161,9 @@ class PolarsFrame(Frame):
 
     def _convert(self, name: str) -> Column:
         return from_polars(self.series(name), name)
+
+    def take(self, name: str, rows: Codes) -> Column:
+        return from_polars(self.series(name).gather(rows), name)
 
     def assemble(self, result: Result) -> Any:
         polars = sys.modules["polars"]
@@ -205,6 +217,9 @@ class NumpyFrame(Frame):
 
     def _convert(self, name: str) -> Column:
         return from_numpy(self.series(name), name)
+
+    def take(self, name: str, rows: Codes) -> Column:
+        return from_numpy(self.series(name)[rows], name)
 
     def assemble(self, result: Result) -> Any:
         columns = [self.series(name) if values is None else values for name, values in result]

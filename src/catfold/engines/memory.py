@@ -42,7 +42,10 @@ def fit(
 def transform(model: Model, X: Any) -> Any:
     frame = aligned(model, X)
     with threads.limit(model.settings.n_jobs):
-        return assemble(model, frame, model.values(model.codes(frame, frame.rows), frame.rows))
+        codes = model.codes(frame, frame.rows)
+        if model.fingerprint:
+            model.fingerprint.check(codes, frame.names, frame.take)
+        return assemble(model, frame, model.values(codes, frame.rows))
 
 
 def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
@@ -108,6 +111,7 @@ def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups:
     return Rows(
         frame,
         frame.rows,
+        frame.take,
         labels,
         None if weight is None else read_weights(_vector(frame, weight, "sample_weight")),
         None if groups is None or settings.holdout is None else _vector(frame, groups, "groups"),

@@ -43,7 +43,9 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
         settings = self._settings()
         require_updatable(settings)
         if not hasattr(self, "encoding_"):
-            return self.fit(X, y, sample_weight)
+            first, _ = encoding.fit(settings, X, y, sample_weight, None, False, complete=False)
+            self._adopt(first)
+            return self
         require_same_settings(self.encoding_.model.settings, settings)
         self._adopt(self.encoding_.updated(X, y, sample_weight))
         return self

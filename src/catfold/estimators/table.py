@@ -42,6 +42,7 @@ class TableEncoder(Encoder):
         order: Any = "auto",
         max_levels: int | None = None,
         drop: str | None = None,
+        weight_type: str = "relative",
         min_count: int = 1,
         unseen: str | float = "auto",
         keep: bool = False,
@@ -66,6 +67,7 @@ class TableEncoder(Encoder):
         self.order = order
         self.max_levels = max_levels
         self.drop = drop
+        self.weight_type = weight_type
         self.min_count = min_count
         self.unseen = unseen
         self.keep = keep

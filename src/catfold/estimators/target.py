@@ -21,6 +21,8 @@ class TargetEncoder(Encoder):
         parents: A dict from a column to the column that its levels are pulled toward.
         target_type: "auto", "continuous", "binary" or "multiclass".
         positive: The class of a binary target that counts as the event. By default the last.
+        weight_type: "relative" if a row is one observation, whose weight says how much evidence it
+            is; "counts" if it stands for that many rows, and a rate for that many 0/1 trials.
         min_count: Levels with fewer rows are pooled into one.
         unseen: "prior", a number, "nan" or "error".
         keep: Keep the encoded columns beside their outputs.
@@ -46,6 +48,7 @@ class TargetEncoder(Encoder):
         parents: dict[Any, Any] | None = None,
         target_type: str = "auto",
         positive: Any = None,
+        weight_type: str = "relative",
         min_count: int = 1,
         unseen: str | float = "prior",
         keep: bool = False,
@@ -63,6 +66,7 @@ class TargetEncoder(Encoder):
         self.parents = parents
         self.target_type = target_type
         self.positive = positive
+        self.weight_type = weight_type
         self.min_count = min_count
         self.unseen = unseen
         self.keep = keep

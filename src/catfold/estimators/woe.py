@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from catfold.core.stats.statistic import information_value
+from catfold.core.features.information import information_value
 from catfold.estimators.base import Encoder
 
 
 class WoEEncoder(Encoder):
     """Replace each level with its smoothed log-odds of the event, minus the overall log-odds.
 
-    After a fit, `information_value_` maps each column to its information value on the training
-    rows.
+    After a fit, `information_value_` maps each column to its information value, for which each
+    row is left out of its own level.
 
     Args:
         scorecard: Reverse the sign, so that a positive value means fewer events.
@@ -32,6 +32,7 @@ class WoEEncoder(Encoder):
         parents: dict[Any, Any] | None = None,
         positive: Any = None,
         scorecard: bool = False,
+        weight_type: str = "relative",
         min_count: int = 1,
         unseen: str | float = "prior",
         keep: bool = False,
@@ -47,6 +48,7 @@ class WoEEncoder(Encoder):
         self.parents = parents
         self.positive = positive
         self.scorecard = scorecard
+        self.weight_type = weight_type
         self.min_count = min_count
         self.unseen = unseen
         self.keep = keep
@@ -59,4 +61,7 @@ class WoEEncoder(Encoder):
     @property
     def information_value_(self) -> dict[str, float]:
         model = self._fitted.model
-        return {s.name: information_value(model.ledger.tallies[s.key]) for s in model.plan.subjects}
+        return {
+            subject.name: information_value(model.settings, model.ledger, subject)
+            for subject in model.plan.subjects
+        }

@@ -1,4 +1,4 @@
-"""The saved file: an uncompressed ZIP of `encoder.json` and Arrow files. See docs/file-format.md.
+"""The saved file: an uncompressed ZIP of `encoder.json` and Arrow files. See docs/deployment.md.
 
 The ZIP's checksums reveal damage, and nothing in the file is code.
 """
@@ -22,13 +22,14 @@ from catfold.core.model import Model
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Plan, Subject
 from catfold.core.settings import Settings
+from catfold.core.stats.smoothing import TINY
 from catfold.core.stats.tally import Counts, Tally
 from catfold.core.target import Target
 from catfold.errors import CatfoldError
 from catfold.export.atomic import replacing
 from catfold.export.parameters import record_from_json, record_to_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "encoder.json"
 MAX_HEADER_BYTES = 1 << 28
 
@@ -114,8 +115,9 @@ def _describe(model: Model, store: _Writer) -> dict[str, Any]:
         settings = replace(settings, cv=SavedSplitter("list of splits"))
     for key, levels in ledger.vocabulary.levels.items():
         entry: dict[str, Any] = {"columns": key, "levels": store(levels.values)}
-        for part, sums in (("counts", ledger.counts.get(key)), ("tally", ledger.tallies.get(key))):
-            entry[part] = sums and {name: store(array) for name, array in vars(sums).items()}
+        counts = ledger.counts.get(key)
+        entry["counts"] = counts and {"rows": store(counts.rows), "weight": store(counts.weight)}
+        entry["tally"] = _describe_tally(ledger.tallies.get(key), store)
         keys.append(entry)
     return {
         "format": "catfold",
@@ -134,6 +136,13 @@ def _describe(model: Model, store: _Writer) -> dict[str, Any]:
             for output in model.outputs
         ],
     }
+
+
+def _describe_tally(tally: Tally | None, store: _Writer) -> dict[str, Any] | None:
+    if tally is None:
+        return None
+    arrays = {name: store(getattr(tally, name)) for name in ("weight", "sums", "squares")}
+    return {**arrays, "uneven": _describe_tally(tally.uneven, store), "unit": tally.unit}
 
 
 _OUTPUT_PARTS = ("name", "feature", "subject", "dtype", "additive", "indicators")
@@ -155,7 +164,8 @@ def _rebuild(header: dict[str, Any], read: _Reader) -> Model:
                 **{name: read.floats(at, size) for name, at in entry["counts"].items()}
             )
         if entry["tally"]:
-            tallies[key] = _tally(entry["tally"], read, len(target.reported), size)
+            reader = _format_1_tally if header["version"] == 1 else _tally
+            tallies[key] = reader(entry["tally"], read, target, size)
     vocabulary = Vocabulary({key: levels[key] for key in with_parts(plan.keys)}, settings.spelling)
     for key in filter(lambda key: len(key) > 1, vocabulary.levels):
         for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
@@ -187,15 +197,30 @@ def _rebuild(header: dict[str, Any], read: _Reader) -> Model:
     )
 
 
-def _tally(entry: dict[str, str | None], read: _Reader, outputs: int, size: int) -> Tally:
-    shapes = {
-        "sums": (outputs, 1, size),
-        "level_squares": (outputs, 1, size),
-        "squares": (outputs, 1),
-    }
-    return Tally(
-        **{name: read.floats(at, *shapes.get(name, (1, size))) for name, at in entry.items() if at}
-    )
+def _tally(entry: dict[str, Any], read: _Reader, target: Target, size: int) -> Tally:
+    sums = squares = read.floats(entry["sums"], len(target.reported), 1, size)
+    if entry["squares"] != entry["sums"]:
+        squares = read.floats(entry["squares"], *sums.shape)
+    uneven = entry["uneven"] and _tally(entry["uneven"], read, target, size)
+    return Tally(read.floats(entry["weight"], 1, size), sums, squares, uneven, float(entry["unit"]))
+
+
+def _format_1_tally(entry: dict[str, Any], read: _Reader, target: Target, size: int) -> Tally:
+    """Format 1 has a level's squares only for a spread, and of uneven weights only their squares.
+
+    For updates, every level is given the pooled variance, and rows of its typical weight.
+    """
+    squares = entry["level_squares"] or entry["sums"]
+    tally = _tally(entry | {"squares": squares, "uneven": None, "unit": 1}, read, target, size)
+    row_weight: Any = 1.0
+    if entry["weight_squares"]:
+        row_weight = read.floats(entry["weight_squares"], 1, size) / (tally.weight + TINY)
+    if target.kind == "continuous" and not entry["level_squares"]:
+        explained = tally.sums * (tally.sums / (tally.weight + TINY))
+        within = np.maximum(read.floats(entry["squares"], 1) - explained.sum(), 0)
+        spare = np.maximum(tally.weight - row_weight, 0)
+        tally = replace(tally, squares=explained + within * (spare / (spare.sum() + TINY)))
+    return tally.with_rows_of(row_weight) if entry["weight_squares"] else tally
 
 
 def _expect(condition: bool) -> None:

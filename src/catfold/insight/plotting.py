@@ -10,7 +10,8 @@ from catfold.core.features.smoothed import Smoothed
 from catfold.core.model import Model
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
-from catfold.core.stats.statistic import Mean
+from catfold.core.stats.smoothing import TINY
+from catfold.core.stats.statistic import Mean, Spread
 from catfold.errors import CatfoldError, needs_extra, quote
 from catfold.insight.wording import level_names, shorten
 
@@ -92,12 +93,12 @@ def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
         else as_mean.prior[row, 0, 0]
     )
     evidence, codes = Mean().evidence(tally), np.flatnonzero(tally.weight[0])
-    mean, rows = evidence.estimate[row, 0, codes] + target.center, evidence.effective[0, codes]
-    if target.kind == "continuous":
+    mean = evidence.estimate[row, 0, codes] + target.center
+    rows = (tally.weight / (tally.row_weight() + TINY))[0, codes]
+    if target.kind == "continuous" and not target.rates:
         # With no repeated level, the spread of all rows stands in for that within a level.
-        summary, overall = Mean().summarise(tally, None), tally.overall()
-        summary = summary if summary.freedom[0] >= 1 else Mean().summarise(overall, None)
-        variance = Mean().within(summary, overall)[row, 0]
+        within = Spread().observations(tally if (rows - 1).sum() >= 1 else tally.overall)
+        variance = Mean().overall(within)[row, 0, 0]
         middle, reach, quantity = (
             mean,
             Z * np.sqrt(variance / rows),

@@ -135,7 +135,7 @@ class _Scorer:
 
     def __init__(self, labels: Labels, prior: list[Floats]) -> None:
         self.weight, self.center, self.binary = (
-            labels.weight,
+            labels.relative_weight(),
             labels.target.center,
             labels.target.kind == "binary",
         )

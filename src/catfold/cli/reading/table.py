@@ -40,6 +40,7 @@ class Table:
         self.untyped = {self.names[place] for place in self.source.untyped}
         self.kept: list[pa.Table] | None = None
         self.too_large = False
+        self._rows: int | None = None
 
     def batches(self, purpose: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """At least one batch, with a progress bar for `purpose` on a terminal."""
@@ -49,17 +50,17 @@ class Table:
             return
         # Until the table proves too large to keep, all its columns are read.
         reading = self.names if self.source.drops_empty_rows or not self.too_large else columns
-        kept, size = list[pa.Table](), 0
+        kept, size, rows = list[pa.Table](), 0, 0
         with click.progressbar(
             length=1000, label=purpose.ljust(9), file=sys.stderr, hidden=not sys.stderr.isatty()
         ) as bar:
             for batch, done in _one_ahead(self._read(reading)):
-                size += batch.get_total_buffer_size()
+                size, rows = size + batch.get_total_buffer_size(), rows + len(batch)
                 self.too_large |= size > KEPT_BYTES * done
                 kept = [] if self.too_large else [*kept, batch]
                 yield batch.select(columns)
                 bar.update(int(1000 * done) - bar.pos)
-        self.kept = None if self.too_large else kept
+        self.kept, self._rows = None if self.too_large else kept, rows
 
     def _read(self, columns: Sequence[str]) -> Iterator[tuple[pa.Table, float]]:
         place = {name: at for at, name in enumerate(self.names)}
@@ -84,6 +85,10 @@ class Table:
             if self.too_large:
                 return None
         return sum(map(len, self.kept or []))
+
+    def count_rows(self, column: str) -> int:
+        """By reading that column, unless the table has been read through already."""
+        return self._rows or sum(map(len, self.batches("Counting", [column])))
 
     def release(self) -> None:
         """Read from disk from here on."""

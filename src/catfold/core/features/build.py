@@ -8,9 +8,10 @@ from catfold.core.arrays import Codes, Key
 from catfold.core.features.counts import count_output
 from catfold.core.features.places import onehot_output, ordinal_output
 from catfold.core.features.smoothed import Smoothed
+from catfold.core.features.weights import warn_if_constant
 from catfold.core.ledger import Ledger
 from catfold.core.output import Output
-from catfold.core.plan import Subject
+from catfold.core.plan import Plan, Subject
 from catfold.core.settings import Settings
 from catfold.core.stats.quantile import SortedLabels
 
@@ -31,7 +32,7 @@ def build_outputs(
     settings: Settings,
     ledger: Ledger,
     subject: Subject,
-    grouped: bool,
+    plan: Plan,
     quantiles: tuple[SortedLabels, Mapping[Key, Codes]] | None = None,
 ) -> tuple[list[Output], list[Smoothed]]:
     """The outputs, and how those that use the target were smoothed."""
@@ -42,9 +43,11 @@ def build_outputs(
             smoothed.append(Smoothed.learn(settings, ledger, subject, feature, quantiles))
             outputs += smoothed[-1].outputs(settings, ledger, subject)
         elif feature in ("frequency", "log_count"):
-            outputs.append(count_output(settings, ledger, subject, feature, grouped))
+            outputs.append(count_output(settings, ledger, subject, feature, plan.grouped))
         elif feature == "ordinal":
             outputs.append(ordinal_output(settings, ledger, subject))
         elif feature == "onehot":
             outputs.append(onehot_output(settings, ledger, subject))
+    if smoothed and subject.gain is None and not plan.resampled:
+        warn_if_constant(settings, ledger, subject, smoothed[0])
     return outputs, smoothed

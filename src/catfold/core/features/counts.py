@@ -9,7 +9,7 @@ from catfold.core.ledger import Ledger
 from catfold.core.output import Lookup, Output
 from catfold.core.plan import Subject
 from catfold.core.settings import Settings
-from catfold.core.stats.smoothing import TINY
+from catfold.core.stats.strength import rows_compete
 
 
 def count_output(
@@ -31,11 +31,12 @@ def count_output(
         rows = pool.for_levels(counts.rows)
         values, training, unseen = np.log1p(rows), np.log(np.maximum(rows, 1))[None], 0.0
         tally = ledger.tallies.get(subject.key)
-        if grouped and tally and (folds := len(tally.weight)) > 1:
+        if tally and settings.has_default_features and rows_compete(tally.total):
+            # New rows will be in new races, whose size the training rows cannot tell.
+            values, training = np.zeros_like(values), None
+        elif grouped and counts.by_fold is not None and (folds := len(counts.by_fold)) > 1:
             # A new group is not among the counted rows, so a training row's group is not either.
-            by_fold = pool.for_levels(pool.add_up(tally).weight)
-            outside = 1 - by_fold / (by_fold.sum(axis=0) + TINY)
-            training = np.log1p(rows * outside * folds / (folds - 1))
+            training = np.log1p((rows - pool.for_levels(counts.by_fold)) * folds / (folds - 1))
     table = np.append(values, 0.0)
     table[table == 0] = unseen if settings.unseen_value is None else settings.unseen_value
     lookup = Lookup(subject.key, table, training)

@@ -8,6 +8,8 @@ import numpy as np
 from catfold.core.arrays import Codes, Floats, Key
 from catfold.core.features.naming import float_type, output_name
 from catfold.core.features.pooling import Pool
+from catfold.core.holdout.folds import Folds
+from catfold.core.holdout.hazards import MOST_SAFE_FOLDS
 from catfold.core.ledger import Ledger
 from catfold.core.noise import target_deviation
 from catfold.core.output import Lookup, Output
@@ -15,14 +17,17 @@ from catfold.core.plan import Subject
 from catfold.core.settings import Settings
 from catfold.core.stats.blocks import Blocks
 from catfold.core.stats.quantile import SortedLabels
-from catfold.core.stats.smoothing import Learned, Rule
-from catfold.core.stats.statistic import Mean, Spread, WeightOfEvidence
+from catfold.core.stats.smoothing import TINY, PseudoCount, Rule
+from catfold.core.stats.statistic import Mean, Spread, WeightOfEvidence, has_one_class
 from catfold.core.stats.tally import Tally
 from catfold.core.target import Target
 
 # In the default features, a cross sits beside its parts and the model decides how far to trust it.
 # A learned strength would mostly measure the parts' effects, or flatten the cross altogether.
-_CROSS_RULE = Learned(3.0)
+_CROSS_ROWS = 3.0
+# With few events, a level's value in a fold tells how many the fold holds, and a tree reads that.
+# Hiding a fifth of the rows from each, whatever the number of folds, blurs it.
+WIDER_FOLDS, ENOUGH_EVENTS = 5, 5_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Smoothed:
     links: list[Link]
     overall: Tally  # of all levels, in each view
     prior: Floats  # (outputs, views, 1), finished
+    views: Codes | None  # the view of each fold, if several share one
 
     @classmethod
     def learn(
@@ -57,48 +63,53 @@ class Smoothed:
         """Smooth the ledger's tallies: in a view for each fold, if it has folds, then in
         all rows.
         """
-        statistic = _statistic(settings, ledger.target or Target(), feature)
-        fixed = _CROSS_RULE if subject.is_cross and _is_default(settings) else settings.smoothing
+        statistic = statistic_of(settings, ledger.target or Target(), feature)
+        fixed = _fixed_rule(settings, ledger, subject)
+        views = None if quantiles else _wider_folds(settings, ledger, subject)
         links: list[Link] = []
-        above = parents = None
+        # The parents' values: as they are reported, and as each fold has them without the shared
+        # prior, so that no strength depends on a fold's own labels.
+        above = blind = None
         for key in subject.chain:
             pool = Pool.of(ledger, key, settings.min_count, nested=bool(links))
-            if links:
-                parents = pool.for_slots(ledger.vocabulary.halves(key)[0])
-            blocks = Blocks(
-                statistic, pool.add_up(ledger.tallies[key]), above=above, parents=parents
-            )
+            parents = pool.for_slots(ledger.vocabulary.halves(key)[0]) if links else None
+            tally = pool.add_up(ledger.tallies[key])
+            tally = tally if views is None else tally.in_fewer_folds(WIDER_FOLDS)
+            blocks = Blocks(statistic, tally, parents=parents)
             if quantiles is not None and feature == "target":
                 evidence, sides = quantiles[0].evidence(pool.slot_of(quantiles[1][key]), pool.size)
-                rule, _ = Blocks(statistic, sides, viewed=True).learn(fixed)
-                blocks, prior = (
-                    replace(blocks, evidence=evidence),
-                    quantiles[0].overall[None, :, None],
-                )
+                blocks, observed = replace(blocks, evidence=evidence), Blocks(Mean(), sides, True)
+                centre = quantiles[0].overall[None, :, None]
             else:
-                rule, prior = blocks.learn(fixed)
-            if not links:
-                top, overall = prior, blocks.overall
-            links.append(
-                Link(key, pool, rule, pool.for_levels(blocks.values(rule, top, finished=True)))
-            )
+                observed = blocks if fixed else blocks.observed()
+                centre = observed.centre
+            rule = fixed or observed.learn(blind)
+            if above is None or blind is None:
+                overall, prior = blocks.overall, centre
+                if settings.smoothing is None:
+                    # A fold that holds more events sees fewer, so a prior of its own would run
+                    # against its labels.
+                    shared = centre[:, -1:]
+                    if isinstance(rule, PseudoCount) and not (fixed or blocks.evidence):
+                        shared = statistic.prior(blocks.tally.total, rule.rows[:, -1:])
+                    prior = shared.repeat(centre.shape[1], axis=1)
+                above, blind = prior, centre
+            links.append(Link(key, pool, rule, pool.for_levels(blocks.values(rule, above, prior))))
             if key != subject.key:
-                above = pool.for_levels(blocks.values(rule, top, finished=False))
-        return cls(
-            feature,
-            statistic,
-            links,
-            overall,
-            statistic.finish(top, statistic.evidence(overall), top),
-        )
+                above, blind = (pool.for_levels(blocks.values(rule, x)) for x in (above, blind))
+        finished = statistic.finish(prior, statistic.evidence(overall), prior)
+        return cls(feature, statistic, links, overall, finished, views)
 
     def outputs(self, settings: Settings, ledger: Ledger, subject: Subject) -> list[Output]:
         """An output for each row of the target array."""
         target = ledger.target or Target()
-        noise = None
+        noise, folds = None, slice(-1) if self.views is None else self.views
         if settings.noise and self.feature == "target":
             noise = settings.noise * target_deviation(self.overall)[..., 0]
+            noise = noise if self.views is None else noise[:, self.views]
         outputs = []
+        # Updates may yet bring the other class. Until then, the odds are not a number.
+        undefined = self.feature == "woe" and has_one_class(self.overall)
         for row, label in enumerate(target.reported):
             unseen = (
                 self.prior[row, -1, 0] if settings.unseen_value is None else settings.unseen_value
@@ -108,7 +119,9 @@ class Smoothed:
                 values = link.values[row]
                 table = np.append(values[-1], unseen if link is self.links[0] else np.nan)
                 table[:-1][ledger.counts[link.key].rows == 0] = table[-1]
-                lookups.append(Lookup(link.key, table, values[:-1] if len(values) > 1 else values))
+                table = np.full_like(table, np.nan) if undefined else table
+                training = values[folds] if len(values) > 1 else values
+                lookups.append(Lookup(link.key, table, training))
             name = output_name(
                 settings, subject, self.feature, label if target.kind == "multiclass" else None
             )
@@ -126,18 +139,31 @@ class Smoothed:
         return outputs
 
 
-def _is_default(settings: Settings) -> bool:
-    return settings.has_default_features and (settings.smooth, settings.statistic) == (
-        "auto",
-        "mean",
-    )
+def _wider_folds(settings: Settings, ledger: Ledger, subject: Subject) -> Codes | None:
+    """Under learned smoothing, if the rarest class is scarce: the view of each fold."""
+    tally = ledger.tallies[subject.key]
+    folds, target = len(tally.weight), ledger.target or Target()
+    ours = settings.smoothing is None and isinstance(settings.holdout, Folds)
+    if not (ours and 2 * WIDER_FOLDS <= folds <= MOST_SAFE_FOLDS and target.kind != "continuous"):
+        return None
+    total = tally.overall.total
+    rarest = np.minimum(total.sums, total.weight - total.sums) / (total.row_weight() + TINY)
+    return np.arange(folds) % WIDER_FOLDS if rarest.min() < ENOUGH_EVENTS else None
 
 
-def _statistic(settings: Settings, target: Target, feature: str) -> Mean:
+def _fixed_rule(settings: Settings, ledger: Ledger, subject: Subject) -> Rule | None:
+    """None if the strength is to be learned."""
+    defaults = settings.has_default_features and settings.statistic == "mean"
+    if settings.smoothing is None and subject.is_cross and defaults:
+        counts = ledger.counts[subject.key]
+        return PseudoCount(_CROSS_ROWS * counts.weight.sum() / counts.rows.sum())
+    return settings.smoothing
+
+
+def statistic_of(settings: Settings, target: Target, feature: str) -> Mean:
+    repeats = settings.smoothing is not None
     if feature == "woe":
-        return WeightOfEvidence(
-            sign=-1.0 if settings.scorecard else 1.0, repeats=settings.smoothing is not None
-        )
+        return WeightOfEvidence(0.0, target.rates, repeats, -1.0 if settings.scorecard else 1.0)
     if settings.spread:
-        return Spread(repeats=settings.smoothing is not None)
-    return Mean(target.center)
+        return Spread(0.0, target.rates, repeats)
+    return Mean(target.center, target.rates)

@@ -19,7 +19,7 @@ from catfold.core.holdout.past import Past
 from catfold.core.holdout.sight import Adder, Sight
 from catfold.core.output import Output
 from catfold.core.settings import Settings
-from catfold.core.stats.smoothing import TINY, Learned, Rule
+from catfold.core.stats.smoothing import TINY, PseudoCount, Rule
 from catfold.core.stats.statistic import Mean
 from catfold.core.stats.tally import Tally, Terms
 
@@ -101,13 +101,12 @@ def _formula(
 
 
 def _for_output(tally: Tally, row: int) -> Tally:
-    squares = None if tally.level_squares is None else tally.level_squares[row]
-    return replace(tally, sums=tally.sums[row], level_squares=squares)
+    return replace(tally, sums=tally.sums[row], squares=tally.squares[row])
 
 
 def _rule_for(rule: Rule, row: int) -> Rule:
-    if isinstance(rule, Learned) and isinstance(rule.rows, np.ndarray):
-        return Learned(float(rule.rows[row, 0, 0]))
+    if isinstance(rule, PseudoCount) and np.ndim(rule.rows):
+        return PseudoCount(float(rule.rows[row, 0, 0]))
     return rule
 
 
@@ -118,22 +117,23 @@ class VisibleInMemory:
         terms: Terms,
         weight: Floats | None,
         codes: Mapping[Key, Codes],
-        spread: bool,
+        counted: bool,
         overall: Tally,
     ) -> None:
         self.sight, self.terms, self.row_weight, self.codes = sight, terms, weight, codes
-        self.spread, self.overall = spread, overall
+        self.counted, self.overall = counted, overall
         self.adders: dict[Key | None, Adder] = {}
 
     def tally(self, key: Key | None, pool: Pool | None) -> Tally:
         if key is None:
             return self.overall
         if pool is None or pool.slots is None:
-            return self.terms.add_up(self._adder(key), self.spread)
-        return self.terms.add_up(self.sight.adder(pool.slot_of(self.codes[key])), self.spread)
+            return self.terms.add_up(self._adder(key))
+        return self.terms.add_up(self.sight.adder(pool.slot_of(self.codes[key])))
 
     def rows(self, key: Key) -> Floats:
-        return self._adder(key)(None if self.row_weight is None else np.sign(self.row_weight))
+        weight = self.row_weight
+        return self._adder(key)(weight if weight is None or self.counted else np.sign(weight))
 
     def weight(self, key: Key | None) -> Floats:
         return self._adder(key)(self.row_weight)

@@ -18,7 +18,7 @@ class KeptIndex:
     """Open addressing over the hashes of `values`, which are large_string or int64."""
 
     def __init__(self, values: pa.Array, missing: int) -> None:
-        self.values, self.hashes = values, _hashes(values)
+        self.values, self.hashes = values, key_hashes(values)
         bits = (3 * len(values)).bit_length()
         self.shift = np.uint64(64 - bits)
         known = np.flatnonzero(to_numpy(values.is_valid()))
@@ -33,7 +33,7 @@ class KeptIndex:
 
     def find(self, keys: pa.Array) -> tuple[Codes, Mask]:
         """Each key's code, and which of those are wrong because two keys share a hash."""
-        hashes = _hashes(keys)
+        hashes = key_hashes(keys)
         at = self._home(hashes)
         codes = self.slots.take(at)
         rows = np.flatnonzero((codes != UNSEEN) & (self.hashes.take(codes) != hashes))
@@ -57,7 +57,7 @@ def _mixed(words: Numbers) -> Numbers:
     return words
 
 
-def _hashes(keys: pa.Array) -> Numbers:
+def key_hashes(keys: pa.Array) -> Numbers:
     if keys.type == pa.int64():
         return _mixed(to_numpy(keys).astype(np.uint64)) * _MIXER
     offsets = np.frombuffer(keys.buffers()[1], np.int64, len(keys) + 1, 8 * keys.offset)

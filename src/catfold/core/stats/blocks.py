@@ -4,13 +4,16 @@ Each step makes several arrays of (views, levels). For a block they stay in the 
 300,000 levels at once they would be most of a fit's time and memory.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from catfold.core import threads
 from catfold.core.arrays import Codes, Floats, empty
-from catfold.core.stats.smoothing import Rule
-from catfold.core.stats.statistic import Evidence, Mean, Summary
+from catfold.core.stats.smoothing import PseudoCount, Rule
+from catfold.core.stats.statistic import Evidence, Mean
+from catfold.core.stats.strength import Errors
 from catfold.core.stats.tally import Tally
 
 CELLS_A_BLOCK = 60_000
@@ -21,40 +24,53 @@ class Blocks:
     statistic: Mean
     tally: Tally  # by fold, unless `viewed`
     viewed: bool = False
-    above: Floats | None = None  # the smoothed values of the parent key, and each level's parent
-    parents: Codes | None = None
+    parents: Codes | None = None  # each level's place in the key above
     evidence: Evidence | None = None  # of a quantile, which no tally gives
 
     @cached_property
     def overall(self) -> Tally:
-        return (
-            self._whole.overall() if len(self._blocks) == 1 else self._views(self.tally.overall())
-        )
+        return self._whole.overall if len(self._blocks) == 1 else self._views(self.tally.overall)
 
-    def learn(self, fixed: Rule | None) -> tuple[Rule, Floats]:
-        """The rule, which is learned unless it is `fixed`, and the prior."""
-        if fixed is not None:
-            return fixed, self.statistic.overall(self.overall)
+    @property
+    def centre(self) -> Floats:
+        """The estimate of all levels together, in each view."""
+        return self.statistic.overall(self.overall)
+
+    def observed(self) -> "Blocks":
+        """The things whose means are the levels' estimates."""
+        if not self.statistic.adds_up:
+            return Blocks(Mean(), self.statistic.observations(self._whole), True, self.parents)
+        observations = self.statistic.observations(self.tally)
+        return self if observations is self.tally else replace(self, tally=observations)
+
+    def learn(self, above: Floats | None) -> PseudoCount:
+        """The strength of each view, toward the parents' values or else the view's own centre."""
+        toward = self.centre if above is None or self.parents is None else above
+        row_weight = float(np.ravel(self.overall.row_weight())[-1]) or 1.0
         parts = threads.spread(
-            lambda block: self.statistic.summarise(self._tally(block), self._parent(block)),
+            lambda block: Errors.of(self._tally(block), self._part(toward, block), row_weight),
             self._blocks,
             self.tally.sums.size // 8,
         )
-        return self.statistic.learn(Summary.together(parts), self.overall)
+        return PseudoCount(Errors.together(parts).best_strength() * row_weight)
 
-    def values(self, rule: Rule, prior: Floats, finished: bool) -> Floats:
-        """(outputs, views, levels)."""
-        result = empty((*prior.shape[:2], self.tally.weight.shape[-1]))
+    def values(self, rule: Rule, toward: Floats, prior: Floats | None = None) -> Floats:
+        """(outputs, views, levels), pulled `toward` the prior or the parents' values.
+
+        Given the `prior`, they are finished.
+        """
+        result = empty((*toward.shape[:2], self.tally.weight.shape[-1]))
 
         def fill(block: slice) -> None:
             if self.evidence is None:
                 evidence = self.statistic.evidence(self._tally(block))
             else:
-                evidence = Evidence(*(part[..., block] for part in vars(self.evidence).values()))
-            parent = self._parent(block)
-            value = evidence.smoothed(rule, prior if parent is None else parent)
+                evidence = Evidence(
+                    self.evidence.estimate[..., block], self.evidence.weight[..., block]
+                )
+            value = evidence.smoothed(rule, self._part(toward, block))
             result[..., block] = (
-                self.statistic.finish(value, evidence, prior) if finished else value
+                value if prior is None else self.statistic.finish(value, evidence, prior)
             )
 
         threads.spread(fill, self._blocks, self.tally.sums.size // 8)
@@ -76,9 +92,5 @@ class Blocks:
     def _views(self, tally: Tally) -> Tally:
         return tally if self.viewed or len(tally.weight) == 1 else tally.seen_by_folds()
 
-    def _parent(self, block: slice) -> Floats | None:
-        return (
-            None
-            if self.above is None or self.parents is None
-            else self.above.take(self.parents[block], axis=-1)
-        )
+    def _part(self, toward: Floats, block: slice) -> Floats:
+        return toward if self.parents is None else toward.take(self.parents[block], axis=-1)

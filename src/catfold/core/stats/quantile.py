@@ -54,8 +54,7 @@ class SortedLabels:
         order, sorted_codes = sort_by_code(codes[self.rows])
         values, folds = self.values[order], self.folds[order]
         shape = (len(self.overall), levels)
-        weight, estimate, sides = np.empty(shape), np.empty(shape), np.empty(shape)
-        squares = np.empty((1, len(self.overall)))
+        weight, estimate, sides = np.empty(shape), np.empty(shape), np.zeros((2, 1, *shape))
         totals = sum_by(sorted_codes, None, levels)
         for view, overall in enumerate(self.overall):
             visible = folds != view
@@ -64,10 +63,9 @@ class SortedLabels:
             estimate[view] = _pick(seen, counts, self.share)
             side = (seen > overall).view(np.int8) - (seen < overall).view(np.int8)
             starts = (np.cumsum(counts) - counts)[counts > 0]
-            sides[view] = 0
-            sides[view, counts > 0] = np.add.reduceat(side, starts, dtype=np.int64)
-            squares[0, view] = np.count_nonzero(side)
-        return Evidence(estimate[None], weight, weight), Tally(weight, sides[None], squares)
+            for total, term in zip(sides[:, 0, view], (side, np.abs(side)), strict=True):
+                total[counts > 0] = np.add.reduceat(term, starts, dtype=np.int64)
+        return Evidence(estimate[None], weight), Tally(weight, sides[0], sides[1])
 
 
 def _pick(values: Floats, counts: Codes, share: float) -> Floats:

@@ -19,9 +19,9 @@ TINY = 1e-300
 class PseudoCount:
     """Pull each level toward the prior as if it had `rows` more rows there."""
 
-    rows: float
+    rows: Any  # a number or, once learned, one for each output and view
 
-    def trust(self, weight: Any, effective: Any, xp: Any = np) -> Any:
+    def trust(self, weight: Any, xp: Any = np) -> Any:
         """Share of each level's value that comes from its own rows."""
         return weight / (weight + (self.rows + TINY))
 
@@ -37,23 +37,13 @@ class Sigmoid:
         if not (np.isfinite(self.midpoint) and 0 < self.width < np.inf):
             raise CatfoldError(f"{self} needs a finite midpoint and a width above 0.")
 
-    def trust(self, weight: Any, effective: Any, xp: Any = np) -> Any:
+    def trust(self, weight: Any, xp: Any = np) -> Any:
         """Share of each level's value that comes from its own rows."""
         odds_against = xp.exp(xp.minimum((self.midpoint - weight) / self.width, 700.0))
         return xp.where(weight > 0, 1 / (1 + odds_against), 0.0)
 
 
-@dataclass(frozen=True)
-class Learned:
-    """A pseudo-count that we chose. It meets the effective count, so weights have no unit."""
-
-    rows: Any
-
-    def trust(self, weight: Any, effective: Any, xp: Any = np) -> Any:
-        return effective / (effective + self.rows)
-
-
-Rule = PseudoCount | Sigmoid | Learned
+Rule = PseudoCount | Sigmoid
 
 
 def blend(trust: Any, estimate: Any, prior: Any) -> Any:

@@ -6,54 +6,56 @@ explain; their effects are then dropped, and `transform` never reads them.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from catfold.core import threads
 from catfold.core.arrays import Codes, Floats, Key, gather, sum_by
+from catfold.core.cells import sum_cells
 from catfold.core.features.naming import float_type, safe_text
 from catfold.core.ledger import Ledger
 from catfold.core.output import Lookup, Output
 from catfold.core.settings import Settings
+from catfold.core.stats.blocks import Blocks
 from catfold.core.stats.smoothing import TINY
-from catfold.core.stats.tally import Tally
-from catfold.core.target import Target
+from catfold.core.stats.statistic import Mean
+from catfold.core.stats.tally import Tally, Terms
+from catfold.core.target import Labels, Target
 from catfold.core.together.sample import Sample
 
 SWEEPS = 6
+LEARNING_SWEEPS = (0, 2)  # those that learn the strengths, at three times the cost
 COPY = 0.97  # a numeric column that explains this share of the target is taken for a copy of it
-FIRST_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH = 10.0, 0.3, 1e7
+LEAST_STRENGTH = 0.3
 
 
 @dataclass(frozen=True)
 class Joint:
     sample: Sample
-    intercept: Floats  # (outputs, views): a view for each fold, then all rows
-    effects: dict[Key, Floats]  # (outputs, views, levels of the sample)
+    intercept: Floats  # (outputs,): of all rows, since it is a prior
+    effects: dict[Key, Floats]  # (outputs, views, levels of the sample): each fold, then all rows
     residual: Floats  # (outputs, rows), each row predicted from the other folds
 
     @classmethod
     def fit(cls, sample: Sample, keys: list[Key]) -> "Joint":
         # Coarse before fine, so that a nested column explains only what its parent leaves.
         keys = sorted(keys, key=lambda key: len(sample.used[key]))
-        residual = sample.values.copy()
+        residual = sample.labels.values.copy()
 
         def fit_view(view: int) -> tuple[Floats, list[Floats]]:
             seen, hidden = (
                 np.flatnonzero(sample.folds != view),
                 np.flatnonzero(sample.folds == view),
             )
-            values, weight = (
-                sample.values.take(seen, axis=1),
-                None if sample.weight is None else sample.weight[seen],
-            )
+            labels = sample.labels.take(seen)
             terms = [
-                *_without_copies(sample.bins, seen, values),
+                *_without_copies(sample.bins, seen, labels.values),
                 *(sample.codes[key] for key in keys),
             ]
             sizes = [int(codes.max(initial=-1)) + 1 for codes in terms]
-            intercept, effects = backfit([codes[seen] for codes in terms], sizes, values, weight)
+            intercept, effects = backfit([codes[seen] for codes in terms], sizes, labels)
             parts = (effect[:, codes[hidden]] for effect, codes in zip(effects, terms, strict=True))
             residual[:, hidden] -= sum(parts, intercept[:, None])
             return intercept, effects[-len(keys) :]
@@ -62,7 +64,7 @@ class Joint:
         effects = {
             key: np.stack([view[1][at] for view in views], axis=1) for at, key in enumerate(keys)
         }
-        return cls(sample, np.stack([view[0] for view in views], axis=1), effects, residual)
+        return cls(sample, views[-1][0], effects, residual)
 
     def outputs(
         self, settings: Settings, ledger: Ledger, levels: Mapping[Key, Codes], cross_fitted: bool
@@ -75,10 +77,12 @@ class Joint:
             tables[..., levels[key]] = effects[:, views]
             first = not lookups[0]
             if first:
-                tables += self.intercept[:, views, None]
+                tables += self.intercept[:, None, None]
             # The sample may have lacked a class, or had another centre. Effects shift as sums do.
-            shifted = Tally(np.full(tables.shape[1:], float(first)), tables, tables[..., 0])
-            tables = shifted.retarget(self.sample.target, target).sums + first * target.center
+            shifted = Tally(np.full(tables.shape[1:], float(first)), tables, tables)
+            tables = (
+                shifted.retarget(self.sample.labels.target, target).sums + first * target.center
+            )
             for own, table in zip(lookups, tables, strict=True):
                 training = table[:-1, :-1] if cross_fitted else table[:, :-1]
                 own.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))
@@ -112,39 +116,41 @@ def _without_copies(bins: list[Codes], seen: Codes, values: Floats) -> list[Code
     return [codes for codes in bins if explained(codes[seen]) < COPY * (values**2).sum()]
 
 
-def backfit(
-    terms: list[Codes], sizes: list[int], values: Floats, weight: Floats | None
-) -> tuple[Floats, list[Floats]]:
+def backfit(terms: list[Codes], sizes: list[int], labels: Labels) -> tuple[Floats, list[Floats]]:
     """The intercept, (outputs,), and each term's effects, (outputs, levels).
 
-    A term's strength is re-estimated on every visit, as noise variance over effect variance
-    (MacKay's fixed point), with the degrees of freedom that its shrunken effects use.
+    A term's strength is learned as a column's is, on what the other terms leave over. Where it is
+    infinite, the effects are exactly 0.
     """
+    values, weight = labels.values, labels.weight
     counts = [sum_by(codes, weight, size) for codes, size in zip(terms, sizes, strict=True)]
-    rows = counts[0].sum()
-    intercept = (values if weight is None else values * weight).sum(axis=1) / (rows + TINY)
+    total = counts[0].sum() + TINY
+    intercept = (values if weight is None else values * weight).sum(axis=1) / total
     residual = values - intercept[:, None]
     effects = [np.zeros((len(values), size)) for size in sizes]
-    strengths = np.full((len(terms), len(values), 1), FIRST_STRENGTH)
-    freedom = np.zeros_like(strengths)
-    for _ in range(SWEEPS):
+    strengths = np.empty((len(terms), len(values), 1))
+    for sweep in range(SWEEPS):
         for at, (codes, count) in enumerate(zip(terms, counts, strict=True)):
-            weighted = residual if weight is None else residual * weight
-            spare = np.maximum(rows - freedom.sum(axis=0), 0.1 * rows + TINY)
-            noise = np.einsum("or,or->o", weighted, residual)[:, None] / spare
-            sums = (
-                np.array([sum_by(codes, row, len(count)) for row in weighted]) + count * effects[at]
-            )
-            for _ in range(2):
-                shrink = 1 / (count + strengths[at])
-                freedom[at] = (count * shrink).sum(axis=1, keepdims=True)
-                spread = ((sums * shrink) ** 2).sum(axis=1, keepdims=True)
-                used = noise * freedom[at]
-                strengths[at] = np.maximum(
-                    used / (spread + used / MOST_STRENGTH + TINY), LEAST_STRENGTH
-                )
-            updated = sums / (count + strengths[at])
+            if sweep in LEARNING_SWEEPS:
+                tally = _tally_of(residual, labels, codes, len(count)).shifted(effects[at][:, None])
+                strengths[at] = Blocks(Mean(), tally).learn(None).rows[:, 0]
+                sums = tally.sums[:, 0]
+            else:
+                weighted = residual if weight is None else residual * weight
+                sums = np.array([sum_by(codes, row, len(count)) for row in weighted])
+                sums += count * effects[at]
+            updated = sums / (count + np.maximum(strengths[at], LEAST_STRENGTH))
             for row, step in zip(residual, updated - effects[at], strict=True):
                 row -= gather(step, codes)
             effects[at] = updated
     return intercept, effects
+
+
+def _tally_of(residual: Floats, labels: Labels, codes: Codes, levels: int) -> Tally:
+    terms = Terms.of(replace(labels, target=Target(), values=residual))
+    if not labels.target.rates:
+        return terms.tally(codes, levels)
+    # The trials behind a rate differ among themselves too.
+    within = labels.values * (1 - labels.values) * (1 if labels.weight is None else labels.weight)
+    squares = terms.squares + within
+    return replace(terms, squares=squares).add_up(partial(sum_cells, None, codes, (1, levels)))

@@ -1,7 +1,7 @@
 """A bounded, seeded sample of the training rows. It is the same in memory and in batches."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from catfold.core.holdout.sight import EarlierRows, OtherFolds, Sight
 from catfold.core.plan import Plan
 from catfold.core.rows import Rows, Split
 from catfold.core.settings import Settings
-from catfold.core.target import Labels, Target
+from catfold.core.target import Labels
 
 MOST_ROWS, FEWEST_ROWS = 250_000, 10_000
 MOST_CELLS = 10_000_000  # rows x columns x classes
@@ -41,9 +41,7 @@ class Sample:
     codes: Mapping[Key, Codes]
     used: Mapping[Key, Codes]  # the original code of each level
     bins: list[Codes]  # the numeric columns that pass through
-    target: Target
-    values: Floats  # (outputs, rows)
-    weight: Floats | None  # scaled to add up to the effective number of rows
+    labels: Labels
     folds: Codes
     fold_count: int
     groups: Codes | None
@@ -64,12 +62,9 @@ class Sample:
     ) -> "Sample":
         """The `chosen` ones of `rows`, which stand for `population` rows."""
         chosen = chosen[: sample_size(plan, len(labels.values))]
-        weight = None
         if labels.weight is not None:
             chosen = chosen[labels.weight[chosen] > 0]
-            weight = labels.weight[chosen]
-            weight = weight * (weight.sum() / (weight**2).sum()) if len(chosen) else weight
-        values = labels.values.take(chosen, axis=1)
+        labels = labels.take(chosen)
         renumbered = {s.key: renumber(codes[s.key][chosen]) for s in plan.subjects}
         numbers = (_numbers(rows.numbers[name])[chosen] for name in plan.covariates)
         moments = None
@@ -82,9 +77,7 @@ class Sample:
             {key: new for key, (new, _) in renumbered.items()},
             {key: used for key, (_, used) in renumbered.items()},
             [_binned(column) for column in numbers],
-            labels.target,
-            values,
-            weight,
+            labels if labels.counted else replace(labels, weight=labels.relative_weight()),
             folds_of_rows(0, len(chosen), 10, settings.seed)
             if split.folds is None
             else split.folds[chosen],

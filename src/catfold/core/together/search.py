@@ -17,6 +17,8 @@ from catfold.core.levels.values import Spelling
 from catfold.core.levels.vocabulary import pack
 from catfold.core.plan import Subject
 from catfold.core.stats.smoothing import TINY
+from catfold.core.stats.strength import rows_compete
+from catfold.core.stats.tally import Terms
 from catfold.core.together.joint import Joint
 from catfold.core.together.sample import Sample
 
@@ -56,7 +58,8 @@ class Judge:
             key: np.count_nonzero(np.bincount(codes)) for key, codes in self.codes.items()
         }
         self.sight = sample.sight(rows)
-        self.weight = None if sample.weight is None else sample.weight[:rows]
+        weight = sample.labels.relative_weight()
+        self.weight = None if weight is None else weight[:rows]
         self.groups = None if sample.groups is None else sample.groups[:rows]
         self.residual = (
             residual[:, :rows]
@@ -131,7 +134,18 @@ def find_crosses(joint: Joint, subjects: list[Subject]) -> list[Subject]:
         return []
     place = {subject.key: at for at, subject in enumerate(subjects)}
     strength = {key: joint.effects[key][:, -1, sample.codes[key][:5_000]].var() for key in place}
-    strongest = sorted(place, key=lambda key: -strength[key])[:MOST_COLUMNS]
+
+    def are_races(codes: Codes) -> bool:
+        """New rows will be in new races, where the results of these are of no use."""
+        terms = Terms.of(sample.labels.take(np.arange(len(codes))))
+        return rows_compete(
+            terms.tally(codes, int(codes.max()) + 1), len(codes) / sample.population
+        )
+
+    usable = [key for key in place if not are_races(sample.codes[key])]
+    if len(usable) < 2:
+        return []
+    strongest = sorted(usable, key=lambda key: -strength[key])[:MOST_COLUMNS]
     singles = sorted(strongest, key=place.__getitem__)
     judge = Judge(sample, joint.residual, singles, MOST_ROWS)
     candidates: list[tuple[Key, ...]] = list(combinations(singles, 2))
@@ -164,6 +178,8 @@ def find_crosses(joint: Joint, subjects: list[Subject]) -> list[Subject]:
             gains[parts] = verdict.gain
             continue
         if (levels := _expected_levels(judge, parts, sample.population)) > room:
+            continue
+        if are_races(judge.cross_codes(parts)):
             continue
         chosen[parts], room = verdict.gain, room - levels
         judge.residual = judge.residual - CLAIM * verdict.explained

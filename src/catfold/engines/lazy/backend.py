@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from catfold.core.arrays import Numbers
+from catfold.core.arrays import Codes, Numbers
 
 Lazy = nw.LazyFrame[Any]
 POSITION, FOLD, KEY = "position", "fold", "catfold_key"
@@ -64,6 +64,16 @@ class Backend(ABC):
     @abstractmethod
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         """Add a date or time column as microseconds."""
+
+    def add_columns(self, frame: Lazy, names: Mapping[str, str]) -> None:
+        """Take on `frame`, which has columns of our own: they are read, but never returned."""
+        self.frame, schema = frame, frame.collect_schema()
+        self.inner |= names
+        self.types |= {name: schema[inner] for name, inner in names.items()}
+
+    @abstractmethod
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        """Those of its `rows`. Without a row order, about as many at random."""
 
     def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
         return frame.join(other, on=on, how="left")

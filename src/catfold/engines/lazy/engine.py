@@ -1,5 +1,6 @@
 """`fit`, `transform` and `ledger` for lazy tables."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,8 +17,9 @@ from catfold.core.ledger import Ledger
 from catfold.core.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.core.model import Model
 from catfold.core.orders import with_orders
+from catfold.core.overlap import warn_of_training_rows
 from catfold.core.plan import Plan, make_plan
-from catfold.core.rows import Rows, Split
+from catfold.core.rows import Rows, Split, copies_in_sample
 from catfold.core.settings import Settings
 from catfold.core.together.sample import sample_size
 from catfold.core.together.study import Study
@@ -27,7 +29,7 @@ from catfold.engines.batches import Trained
 from catfold.engines.columns import is_a
 from catfold.engines.fitted_types import with_types
 from catfold.engines.frames import ArrowFrame, as_frame
-from catfold.engines.lazy import tallies
+from catfold.engines.lazy import copies, tallies
 from catfold.engines.lazy.backend import FOLD, POSITION, Backend, Lazy
 from catfold.engines.lazy.contents import LazyContents
 from catfold.engines.lazy.folds import for_groups, with_folds
@@ -38,6 +40,8 @@ from catfold.engines.memory import require_target, training_rows
 from catfold.errors import CatfoldError, require_columns
 
 _BATCH_ROWS = 1_000_000
+# Other rows of the fit could be recognised only by running their query.
+_FITTED_ON = weakref.WeakKeyDictionary[Model, weakref.ref[Any]]()
 
 
 def fit(
@@ -64,6 +68,9 @@ def fit(
     holdout = settings.holdout
     if training:
         _require_stable_order(holdout, backend, [*plan.sources, *filter(None, [y])])
+    if isinstance(holdout, Folds):
+        settings, plan = _with_copies_together(settings, plan, backend, y)
+        holdout = settings.holdout
     timed = with_moments(backend, holdout) if isinstance(holdout, Past) and training else None
     with threads.limit(settings.n_jobs):
         if isinstance(backend, SqlBackend):
@@ -84,13 +91,18 @@ def fit(
         )
     elif training:
         result = Joined(backend, model, frame, training=True).result()
-    return replace(model.for_new_rows(), settings=asked), result
+    model = replace(model.for_new_rows(), settings=asked, plan=replace(model.plan, weight=weight))
+    if holdout is not None:
+        _FITTED_ON[model] = weakref.ref(X)
+    return model, result
 
 
 def transform(model: Model, X: Any) -> Any:
     backend = backend_of(X)
     _require_dense(model.settings)
     require_columns(model.plan.sources, backend.names)
+    if model in _FITTED_ON and _FITTED_ON[model]() is X:
+        warn_of_training_rows()
     joined = Joined(backend, model, backend.frame, training=False)
     joined.check_unseen()
     return joined.result()
@@ -117,6 +129,25 @@ def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
     )
 
 
+def _with_copies_together(
+    settings: Settings, plan: Plan, backend: Backend, y: str
+) -> tuple[Settings, Plan]:
+    """If the table has copies, the folds and the weights that make one row of them."""
+    stream, holdout = _Stream(settings, plan, backend), settings.holdout
+    # A type that an engine cannot hand over is no reason to fail.
+    unusable = (nw.List, nw.Array, nw.Struct, nw.Unknown, nw.Object, nw.Int128, nw.UInt128)
+    inputs = tuple(name for name in plan.inputs if backend.types[name] not in unusable)
+    compared = replace(plan, inputs=inputs)
+    table, rows = copies.sample(backend, stream.columns([*plan.sources, *compared.others]))
+    if not (found := copies_in_sample(settings, compared, stream.rows(table), rows)):
+        return settings, plan
+    found.warn(shared=True)
+    copies.add_together(backend, found, y, plan.weight, holdout.by)
+    if holdout.by is not None or backend.has_row_order:
+        settings = replace(settings, cv=Folds(holdout.n, copies.GROUP))
+    return settings, replace(plan.with_together(found.by_class), weight=copies.WEIGHT)
+
+
 def _fit_in_engine(
     settings: Settings, plan: Plan, backend: SqlBackend, training: bool
 ) -> tuple[Trained, Lazy]:
@@ -134,7 +165,7 @@ def _fit_in_engine(
     folds = dealer.count if dealer else 1
     ledger = tallies.add_up(settings, lessons, frame, plan.keys, folds)
     (ledger if training else ledger.only(plan.keys)).check(settings)
-    if by is not None:
+    if by is not None and not plan.grouped:
         plan = plan.without_grouped(
             settings, lambda s: tallies.inside_groups(backend, ledger, s.key, by)
         )

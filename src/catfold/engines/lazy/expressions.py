@@ -1,5 +1,6 @@
 """The expressions that tallies and joins share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,28 +54,46 @@ class Lessons:
     weight: str | None
     target: Target | None = None
     labels: tuple[Any, ...] = ()
+    counted: bool = False  # a row stands for as many rows as it weighs
+    unit: float = 1.0  # of the weights
 
     def counts(self) -> dict[str, nw.Expr]:
         """What each row adds to `Counts`."""
         weight = self._row_weight()
-        return {"rows": (weight > 0).cast(nw.Float64), "total": weight}
+        return {"rows": weight if self.counted else (weight > 0).cast(nw.Float64), "total": weight}
 
-    def terms(self, spread: bool) -> dict[str, nw.Expr]:
+    def terms(self, squares: bool) -> dict[str, nw.Expr]:
         """What each row adds to a `Tally`, as `Terms` has it."""
         if self.y is None or self.target is None:
             return {}
         y = level(self.backend, self.y)
-        weight = Functions.where(y.is_null(), 0.0, self._row_weight())
-        terms = {"weight": weight}
-        if self.weight is not None:
-            terms["weight_squares"] = weight * weight
         values = [nw.lit(False) if label is None else y == label for label in self.labels]
-        for row, value in enumerate(values or [y.cast(nw.Float64) - self.target.center]):
-            value = Functions.where(y.is_null(), 0.0, value.cast(nw.Float64))
-            terms[f"sums{row}"] = weight * value
-            if spread and self.target.kind == "continuous":
-                terms[f"squares{row}"] = weight * value * value
+        values = values or [y.cast(nw.Float64) - self.target.center]
+        weights = {"": Functions.where(y.is_null(), 0.0, self._row_weight())}
+        if self.weight is not None and not self.counted:
+            weights["uneven_"] = weights[""] * (weights[""] / self.unit)
+        terms = {}
+        for prefix, weight in weights.items():
+            terms[f"{prefix}weight"] = weight
+            for row, value in enumerate(values):
+                value = Functions.where(y.is_null(), 0.0, value.cast(nw.Float64))
+                terms[f"{prefix}sums{row}"] = weight * value
+                if squares and self.target.kind == "continuous":
+                    terms[f"{prefix}squares{row}"] = weight * value * value
         return terms
+
+    def assemble(self, kind: Any, terms: Mapping[str, Any], stack: Any, prefix: str = "") -> Any:
+        """A `Tally` or `Terms`, from something for each name of `terms`."""
+        if f"{prefix}weight" not in terms:
+            return None
+        sums, squares = (
+            [term for name, term in terms.items() if name.startswith(prefix + part)]
+            for part in ("sums", "squares")
+        )
+        sums = stack(sums)
+        uneven = None if prefix else self.assemble(kind, terms, stack, "uneven_")
+        squares = stack(squares) if squares else sums
+        return kind(terms[f"{prefix}weight"], sums, squares, uneven, self.unit if uneven else 1.0)
 
     def _row_weight(self) -> nw.Expr:
         return (

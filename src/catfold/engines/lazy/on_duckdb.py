@@ -10,6 +10,7 @@ import duckdb
 import narwhals as nw
 import pyarrow as pa
 
+from catfold.core.arrays import Codes
 from catfold.engines.lazy.backend import FOLD, POSITION, Lazy
 from catfold.engines.lazy.on_sql import SqlBackend
 from catfold.errors import CatfoldError
@@ -58,6 +59,11 @@ class DuckDB(SqlBackend):
             ) from None
         finally:
             self.native.query(view, f"DROP VIEW {view}")
+        return found
+
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        wanted = f"{POSITION} IN (SELECT unnest('{positions.tolist()}'::BIGINT[]))"
+        found: Lazy = nw.from_native(self.frame.to_native().filter(wanted))
         return found
 
     def plan_keeps_order(self) -> bool:

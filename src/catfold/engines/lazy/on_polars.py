@@ -8,7 +8,7 @@ import narwhals as nw
 import polars as pl
 import pyarrow as pa
 
-from catfold.core.arrays import Numbers
+from catfold.core.arrays import Codes, Numbers
 from catfold.engines.lazy.backend import FOLD, KEY, POSITION, Backend, Lazy
 
 
@@ -44,6 +44,11 @@ class Polars(Backend):
 
     def without_rows(self, names: Sequence[str]) -> Any:
         return pl.DataFrame(schema=self.native.collect_schema())  # Arrow would lose an Enum
+
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        wanted = pl.Series(positions).cast(pl.get_index_type()).implode()
+        found: Lazy = nw.from_native(self.frame.to_native().filter(pl.col(POSITION).is_in(wanted)))
+        return found
 
     def plan_keeps_order(self) -> bool:
         plan = self.native.explain(optimized=False)

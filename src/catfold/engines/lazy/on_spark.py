@@ -6,6 +6,7 @@ import narwhals as nw
 import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from catfold.core.arrays import Codes
 from catfold.engines.lazy.backend import FOLD, Lazy
 from catfold.engines.lazy.on_sql import SqlBackend
 
@@ -34,6 +35,10 @@ class Spark(SqlBackend):
         # Spark silently drops the rows that follow an empty chunk.
         native = self.native.sparkSession.createDataFrame(table.combine_chunks(), schema)
         found: Lazy = nw.from_native(native.hint("broadcast"))
+        return found
+
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        found: Lazy = nw.from_native(self.frame.to_native().sample(len(positions) / rows, seed=0))
         return found
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:

@@ -71,9 +71,9 @@ def encode_in_time(model: Model, lessons: Lessons, frame: Lazy) -> Any:
         joined.frame = backend.join(
             joined.frame, _running(rows, scope, list(terms)), [scope, "asked"]
         )
-    visible = _Visible(scopes, list(terms))
+    visible = _Visible(lessons, scopes, list(terms))
     for subject in model.plan.subjects:
-        outputs, smoothed = build_outputs(settings, model.ledger, subject, False)
+        outputs, smoothed = build_outputs(settings, model.ledger, subject, model.plan)
         for output, _, value in visible_values(settings, outputs, smoothed, visible, Functions):
             joined.values[output.name] = value
     return joined.result()
@@ -83,20 +83,14 @@ def encode_in_time(model: Model, lessons: Lessons, frame: Lazy) -> Any:
 class _Visible:
     """The running sums, as expressions."""
 
+    lessons: Lessons
     scopes: dict[Key | None, str]
     terms: list[str]
 
     def tally(self, key: Key | None, pool: Pool | None) -> Tally:
-        def seen(prefix: str) -> Any:
-            return [
-                nw.col(f"{self.scopes[key]}_{name}")
-                for name in self.terms
-                if name.startswith(prefix)
-            ]
-
-        weight, *squared = seen("weight")
-        squares = seen("squares") or seen("sums")
-        return Tally(weight, seen("sums"), squares, squared[0] if squared else None, squares)
+        seen = {name: nw.col(f"{self.scopes[key]}_{name}") for name in self.terms}
+        tally: Tally = self.lessons.assemble(Tally, seen, list)
+        return tally
 
     def apply(self, formula: Formula, tallies: list[Tally], counts: list[Any]) -> Any:
         return formula(tallies, counts)

@@ -14,7 +14,7 @@ from catfold.core.ledger import Ledger
 from catfold.core.levels.vocabulary import Vocabulary
 from catfold.core.limits import MAX_CLASSES, MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.core.settings import Settings
-from catfold.core.stats.tally import Counts, Terms
+from catfold.core.stats.tally import Counts, Terms, unit_for
 from catfold.core.target import read_labels, read_weights, warn_if_class_codes
 from catfold.engines.lazy.backend import FOLD, Backend, Lazy
 from catfold.engines.lazy.expressions import Lessons, level
@@ -43,16 +43,17 @@ def survey(
         value = level(backend, weight).cast(nw.Float64)
         facts |= {"lightest": value.fill_null(-1.0).min(), "heaviest": value.max()}
     found = backend.collect(backend.frame.select(**facts)).to_pylist()[0]
-    lessons = Lessons(backend, y, weight)
+    lessons = Lessons(backend, y, weight, counted=settings.counted)
     if weight is not None and found["rows"]:
         read_weights(to_arrow(np.array([found["lightest"], found["heaviest"]], float)))
+        lessons = replace(lessons, unit=unit_for(found["heaviest"]))
     if y is None or (numeric and found["low"] is None):
         return lessons, found["rows"]
     few = numeric and not found["fraction"] and found["low"] in (0, 1) and 2 <= found["high"] <= 20
     if numeric and not few:
         between = (found["low"] + found["high"]) / 2 if found["fraction"] else found["low"]
         values = to_arrow(np.array([found["low"], between, found["high"]]))
-        target = read_labels(values, None, settings.target_kind, None).target
+        target = read_labels(values, None, settings.target_kind, None, settings.counted).target
         return replace(lessons, target=target), found["rows"]
     counted = (
         backend.frame.select(y=level(backend, y)).drop_nulls().group_by("y").agg(rows=nw.len())
@@ -88,7 +89,7 @@ def require_few_levels(backend: SqlBackend, keys: list[Key], rows: int) -> None:
 def add_up(
     settings: Settings, lessons: Lessons, frame: Lazy, keys: list[Key], folds: int = 1
 ) -> Ledger:
-    backend, sums = lessons.backend, lessons.counts() | lessons.terms(spread=True)
+    backend, sums = lessons.backend, lessons.counts() | lessons.terms(squares=True)
     if lessons.weight is None:
         del sums["total"]  # the same as "rows"
     frame, queries = frame.with_columns(**sums), {}
@@ -138,21 +139,11 @@ def _ledger(settings: Settings, lessons: Lessons, key: Key, table: pa.Table, fol
     columns = {name: table[f"part{at}"] for at, name in enumerate(key)}
     vocabulary = Vocabulary({}, settings.spelling).learn([key], columns, codes, len(table))
     size, tallies = vocabulary.size(key), {}
-    rows = sum_by(codes[key], floats("rows"), size)
-    counts = Counts(
-        rows, rows if lessons.weight is None else sum_by(codes[key], floats("total"), size)
-    )
+    fold = to_numpy(table[FOLD]) if folds > 1 else None
+    counts = Counts.of(codes[key], floats("rows"), size, True, fold, folds)
+    if lessons.weight is not None:
+        counts = replace(counts, weight=sum_by(codes[key], floats("total"), size))
     if lessons.target is not None:
-        outputs = range(len(lessons.target.reported))
-        sums = np.stack([floats(f"sums{row}") for row in outputs])
-        squares = (
-            np.stack([floats(f"squares{row}") for row in outputs])
-            if "squares0" in table.column_names
-            else sums
-        )
-        fold = to_numpy(table[FOLD]) if folds > 1 else np.zeros(len(table), np.intp)
-        weight_squares = None if lessons.weight is None else floats("weight_squares")
-        fold_squares = np.stack([sum_by(fold, row, folds) for row in squares])
-        terms = Terms(floats("weight"), sums, squares, weight_squares, fold, fold_squares)
-        tallies[key] = terms.tally(codes[key], size, settings.spread)
+        terms = {name: floats(name) for name in lessons.terms(squares=True)}
+        tallies[key] = lessons.assemble(Terms, terms, np.stack).tally(codes[key], size, fold, folds)
     return Ledger(vocabulary, {key: counts}, tallies, lessons.target)

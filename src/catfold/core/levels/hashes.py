@@ -1,0 +1,35 @@
+"""A number for each row, which is equal for equal rows. It tells rows apart, and stores no cell."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.core.arrays import Column, Numbers, to_numpy, whole
+from catfold.core.levels.distinct import distinct
+from catfold.core.levels.kept import key_hashes
+from catfold.core.levels.values import Spelling, is_number
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def cell_hashes(column: Column) -> Numbers:
+    if is_number(column.type) or pa.types.is_boolean(column.type):
+        numbers = to_numpy(column.cast(pa.float64(), safe=False), np.nan)
+        return np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)
+    values, codes = distinct(column, "", Spelling())
+    if pa.types.is_temporal(values.type):
+        values = values.view(pa.int64() if values.type.bit_width == 64 else pa.int32())
+    hashes: Numbers = key_hashes(whole(values.cast(pa.large_string())))[codes]
+    return hashes
+
+
+def row_hashes(parts: Iterable[Numbers]) -> Numbers:
+    """From the hashes or codes of each column."""
+    first, *others = parts
+    hashes = first.astype(np.uint64)
+    for part in others:
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _MIXER
+        hashes += part.astype(np.uint64)
+    return hashes
