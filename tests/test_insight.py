@@ -160,7 +160,7 @@ def test_report_stays_small(tmp_path):
     X = pd.DataFrame(rng.integers(0, 600, (3_000, 700))).rename(
         columns=lambda at: f"{at}" + "'&<" * 200
     )
-    cf.report(X, rng.normal(size=len(X)), tmp_path / "r.html")
+    cf.report(X, rng.normal(size=len(X)), tmp_path / "r.html", "all")
     assert (tmp_path / "r.html").stat().st_size < 5_000_000
 
 

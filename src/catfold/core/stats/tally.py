@@ -130,9 +130,13 @@ class Tally:
         """All levels as one."""
         return self.each(lambda array: array.sum(axis=-1, keepdims=True))
 
-    @cached_property
+    @property
     def total(self) -> "Tally":
         """All folds as one view."""
+        return self if len(self.weight) == 1 else self._total
+
+    @cached_property
+    def _total(self) -> "Tally":
         return self.each(lambda array: array.sum(axis=-2, keepdims=True))
 
     def in_fewer_folds(self, count: int) -> "Tally":

@@ -1,19 +1,44 @@
 """Keeping the copies of a lazy table's rows in one fold, as in memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import narwhals as nw
 import pyarrow as pa
 
 from catfold.core.arrays import to_numpy
 from catfold.core.holdout.copies import Copies, sample_positions
+from catfold.core.holdout.folds import Folds
+from catfold.core.plan import Plan
+from catfold.core.rows import copies_in_sample
+from catfold.core.settings import Settings
 from catfold.engines.lazy.backend import POSITION, Backend
 from catfold.engines.lazy.expressions import Lessons, level
+from catfold.engines.lazy.stream import Stream
 
 GROUP, WEIGHT = "\0group", "\0weight"  # no column of a user's has such a name
 
 
-def sample(backend: Backend, names: Sequence[str]) -> tuple[pa.Table, int]:
+def with_copies_together(
+    settings: Settings, plan: Plan, backend: Backend, y: str
+) -> tuple[Settings, Plan]:
+    """If the table has copies, the folds and the weights that make one row of them."""
+    stream, holdout = Stream(settings, plan, backend), settings.holdout
+    # A type that an engine cannot hand over is no reason to fail.
+    unusable = (nw.List, nw.Array, nw.Struct, nw.Unknown, nw.Object, nw.Int128, nw.UInt128)
+    inputs = tuple(name for name in plan.inputs if backend.types[name] not in unusable)
+    compared = replace(plan, inputs=inputs)
+    table, rows = _sample(backend, stream.columns([*plan.sources, *compared.others]))
+    if not (found := copies_in_sample(settings, compared, stream.rows(table), rows)):
+        return settings, plan
+    found.warn(shared=True)
+    _add_together(backend, found, y, plan.weight, holdout.by)
+    if holdout.by is not None or backend.has_row_order:
+        settings = replace(settings, cv=Folds(holdout.n, GROUP))
+    return settings, replace(plan.with_together(found.by_class), weight=WEIGHT)
+
+
+def _sample(backend: Backend, names: Sequence[str]) -> tuple[pa.Table, int]:
     """These columns of the rows that copies are looked for in, and the number of all rows."""
     rows = int(to_numpy(backend.collect(backend.frame.select(nw.len())).column(0))[0])
     positions, frame = sample_positions(rows), backend.frame
@@ -23,7 +48,7 @@ def sample(backend: Backend, names: Sequence[str]) -> tuple[pa.Table, int]:
     return table.rename_columns(list(names)), rows
 
 
-def add_together(
+def _add_together(
     backend: Backend, copies: Copies, y: str, weight: str | None, by: str | None
 ) -> None:
     """Give the table the columns GROUP and WEIGHT, with what `Copies.together` gives."""

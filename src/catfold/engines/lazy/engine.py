@@ -1,8 +1,7 @@
 """`fit`, `transform` and `ledger` for lazy tables."""
 
 import weakref
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -19,7 +18,7 @@ from catfold.core.model import Model
 from catfold.core.orders import with_orders
 from catfold.core.overlap import warn_of_training_rows
 from catfold.core.plan import Plan, make_plan
-from catfold.core.rows import Rows, Split, copies_in_sample
+from catfold.core.rows import Split
 from catfold.core.settings import Settings
 from catfold.core.together.sample import sample_size
 from catfold.core.together.study import Study
@@ -28,18 +27,19 @@ from catfold.engines import batches
 from catfold.engines.batches import Trained
 from catfold.engines.columns import is_a
 from catfold.engines.fitted_types import with_types
-from catfold.engines.frames import ArrowFrame, as_frame
-from catfold.engines.lazy import copies, tallies
+from catfold.engines.frames import as_frame
+from catfold.engines.lazy import tallies
 from catfold.engines.lazy.backend import FOLD, POSITION, Backend, Lazy
 from catfold.engines.lazy.contents import LazyContents
+from catfold.engines.lazy.copies import with_copies_together
 from catfold.engines.lazy.folds import for_groups, with_folds
 from catfold.engines.lazy.joining import Joined
 from catfold.engines.lazy.on_sql import SqlBackend
 from catfold.engines.lazy.past import encode_in_time, with_moments
-from catfold.engines.memory import require_target, training_rows
+from catfold.engines.lazy.stream import Stream
+from catfold.engines.memory import require_target
 from catfold.errors import CatfoldError, require_columns
 
-_BATCH_ROWS = 1_000_000
 # Other rows of the fit could be recognised only by running their query.
 _FITTED_ON = weakref.WeakKeyDictionary[Model, weakref.ref[Any]]()
 
@@ -69,7 +69,7 @@ def fit(
     if training:
         _require_stable_order(holdout, backend, [*plan.sources, *filter(None, [y])])
     if isinstance(holdout, Folds):
-        settings, plan = _with_copies_together(settings, plan, backend, y)
+        settings, plan = with_copies_together(settings, plan, backend, y)
         holdout = settings.holdout
     timed = with_moments(backend, holdout) if isinstance(holdout, Past) and training else None
     with threads.limit(settings.n_jobs):
@@ -77,7 +77,7 @@ def fit(
             trained, frame = _fit_in_engine(settings, plan, backend, training)
         else:
             trained = batches.fit(
-                settings, plan, _Stream(settings, plan, backend), training, _require_few_levels
+                settings, plan, Stream(settings, plan, backend), training, _require_few_levels
             )
             frame = backend.frame
             if trained.dealer:
@@ -120,32 +120,13 @@ def ledger(model: Model, X: Any, y: Any, weight: Any) -> Ledger:
         )
         tallies.require_few_levels(backend, model.plan.keys, rows)
         return tallies.add_up(settings, lessons, backend.frame, model.plan.keys)
-    stream = _Stream(settings, replace(model.plan, target=y, weight=weight), backend)
+    stream = Stream(settings, replace(model.plan, target=y, weight=weight), backend)
     return batches.add_up(
         settings,
         model.plan,
         map(stream.rows, stream.tables("", model.plan.sources)),
         guard=_require_few_levels,
     )
-
-
-def _with_copies_together(
-    settings: Settings, plan: Plan, backend: Backend, y: str
-) -> tuple[Settings, Plan]:
-    """If the table has copies, the folds and the weights that make one row of them."""
-    stream, holdout = _Stream(settings, plan, backend), settings.holdout
-    # A type that an engine cannot hand over is no reason to fail.
-    unusable = (nw.List, nw.Array, nw.Struct, nw.Unknown, nw.Object, nw.Int128, nw.UInt128)
-    inputs = tuple(name for name in plan.inputs if backend.types[name] not in unusable)
-    compared = replace(plan, inputs=inputs)
-    table, rows = copies.sample(backend, stream.columns([*plan.sources, *compared.others]))
-    if not (found := copies_in_sample(settings, compared, stream.rows(table), rows)):
-        return settings, plan
-    found.warn(shared=True)
-    copies.add_together(backend, found, y, plan.weight, holdout.by)
-    if holdout.by is not None or backend.has_row_order:
-        settings = replace(settings, cv=Folds(holdout.n, copies.GROUP))
-    return settings, replace(plan.with_together(found.by_class), weight=copies.WEIGHT)
 
 
 def _fit_in_engine(
@@ -205,7 +186,7 @@ def _study(
         frame = backend.select(
             frame, "*", f"{backend.row_hash}({settings.seed}, {', '.join(hashed)}) AS ticket"
         ).sort("ticket")
-    stream = _Stream(settings, plan, backend)
+    stream = Stream(settings, plan, backend)
     names = stream.columns([*plan.sources, *plan.covariates])
     table = backend.collect(
         frame.head(sample_size(plan)).select(
@@ -220,30 +201,6 @@ def _study(
         split,
         rows,
     )
-
-
-@dataclass(frozen=True)
-class _Stream:
-    """A Polars query in batches. Its own streaming group_by grows with the rows."""
-
-    settings: Settings
-    plan: Plan
-    backend: Backend
-
-    def columns(self, wanted: Sequence[str]) -> list[str]:
-        names = [*wanted, self.plan.target, self.plan.weight, *self.settings.holdout_columns]
-        return [name for name in dict.fromkeys(names) if name is not None]
-
-    def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-        names = self.columns(columns)
-        query = self.backend.frame.select(*(self.backend.inner[name] for name in names)).to_native()
-        for batch in query.collect_batches(chunk_size=_BATCH_ROWS, maintain_order=True):
-            yield pa.table(batch).rename_columns(names)
-
-    def rows(self, table: pa.Table) -> Rows:
-        return training_rows(
-            self.settings, ArrowFrame(table), self.plan.target, self.plan.weight, None
-        )
 
 
 def _require_few_levels(ledger: Ledger) -> None:
