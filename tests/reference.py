@@ -24,9 +24,8 @@ def error_of_typical_rows(x, y, w, m):
     return change
 
 
-def learned(x, y, w):
-    """The strength and the prior."""
-    w = w / (unit := (w**2).sum() / w.sum())
+def strength(x, y, w, unit, classes):
+    w = w / unit
     groups = [x == level for level in set(x)]
     sizes = np.array([w[g].sum() for g in groups])
     each = np.array([(w[g] ** 2).sum() for g in groups]) / sizes
@@ -37,14 +36,24 @@ def learned(x, y, w):
         return error_of_each_row(x, y, m) if np.ptp(w) == 0 else error_of_typical_rows(x, y, w, m)
 
     start = min(np.arange(-14, 22, 0.4), key=error)
-    total = ((w * (y - np.average(y, weights=w))) ** 2).sum()
-    m = np.inf
-    if repeats > 1e-9 and error(start) < -total * min(2 / (len(groups) + repeats), 0.02):
-        m = np.exp(minimize_scalar(error, bounds=(start - 0.4, start + 0.4)).x)
-        m = max(m, max(np.clip(len(groups) / 2, 20, 300) - repeats, 0) * spare / repeats**2)
+    spare_rows = sizes / each - 1
+    say = np.minimum(spare_rows, 1)
+    total = say @ [((w * (y - np.average(y, weights=w)))[g] ** 2).sum() for g in groups]
+    if repeats < 1e-9 or error(start) >= -total * min(2 / (say.sum() + repeats), 0.02):
+        return np.inf
+    m = np.exp(minimize_scalar(error, bounds=(start - 0.4, start + 0.4)).x)
+    m = max(m, max(np.clip(len(groups) / 2, 20, 300) - repeats, 0) * spare / repeats**2)
+    small = (say * 3 / np.maximum(spare_rows, 3)).sum()
+    return unit * max(m, classes * 2 / max(small, 2))
+
+
+def learned(x, y, w, unit):
+    """The strength and the prior, where no level is wild."""
+    m, groups = strength(x, y, w, unit, set(y) <= {0, 1}), [x == level for level in set(x)]
+    sizes = np.array([w[g].sum() for g in groups])
     by_size = max(m, sizes.mean() * min(1, 10 / len(groups)))
     means = [np.average(y[g], weights=w[g]) for g in groups]
-    return m * unit, np.average(means, weights=sizes / (1 + sizes / by_size))
+    return m, np.average(means, weights=sizes / (1 + sizes / by_size))
 
 
 def trust(smooth, w):
@@ -56,11 +65,11 @@ def trust(smooth, w):
 def encode(x, y, w, smooth, visible, row_by_row):
     """`visible[i, j]` says whether row i may see row j's label."""
     labelled = (w > 0) & ~np.isnan(y)
-    fits, values = {}, []
+    fits, values, unit = {}, [], np.average(w[labelled], weights=w[labelled])
 
     def fit(rows):
         if rows.tobytes() not in fits:
-            fits[rows.tobytes()] = learned(x[rows], y[rows], w[rows])
+            fits[rows.tobytes()] = learned(x[rows], y[rows], w[rows], unit)
         return fits[rows.tobytes()]
 
     for row, sees in enumerate(visible & labelled):

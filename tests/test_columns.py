@@ -70,6 +70,40 @@ def test_an_imputer_does_not_turn_amounts_into_levels():
     assert steps.transform(X.assign(age=77)).age.tolist() == [77] * 6
 
 
+def test_an_imputers_word_for_a_gap_does_not_turn_amounts_into_levels():
+    X = pd.DataFrame({**B, "price": [None, 2.5, 3, 4, 5, 6]})
+    steps = make_pipeline(SimpleImputer(strategy="constant"), plain()).fit(X, B_Y)
+    assert steps.transform(X.assign(price=7.5))[:, 1].tolist() == [7.5] * 6
+
+
+def test_an_array_of_fractions_is_not_replaced_in_silence():
+    encoder = warned_once(lambda: plain().fit(np.arange(6)[:, None] / 4, B_Y), "amounts")
+    assert encoder.columns_ == ["x0"]
+
+
+def test_intervals_match_and_sort_beside_a_word_for_gaps():
+    def cut(values):
+        return pd.DataFrame({"a": pd.cut(values, [0, 5, 10, 20])})
+
+    steps = make_pipeline(SimpleImputer(strategy="constant"), cf.OrdinalEncoder())
+    assert steps.fit(cut([1, 7, 12, np.nan])).transform(cut([1, 7, 12])).tolist() == [[0], [1], [2]]
+    assert cf.OrdinalEncoder().fit_transform(cut([12, 1, 7]).astype(str)).a.tolist() == [2, 0, 1]
+
+
+def test_ids_with_a_gap_are_listed_as_skipped(lazy, catfold):
+    X = pd.DataFrame({"x": "a", "id": [np.nan, *range(1_199)], "price": [*range(1_199), 0.5]})
+    for rows in (X, lazy(pa.table(X))):
+        assert cf.FrequencyEncoder().fit(rows).skipped_ == ["id"]
+    X.to_csv("a.csv", index=False)
+    assert "id. If any holds categories" in catfold("encode a.csv -o b.csv").output
+
+
+def test_to_give_a_column_a_parent_is_to_name_it():
+    X = pd.DataFrame({**B, "zip": [1, 1, 2, 3, 3, 3], "age": range(6)})
+    encoder = cf.TargetEncoder(parents={"zip": "x"}).fit(X, B_Y)
+    assert (encoder.columns_, encoder.skipped_) == (["x", "zip"], ["age"])
+
+
 DATES = [
     ["2024-01-31", " 2024-2-1 ", "9999-12-31"],
     ["2024-01-31T17:45:00.123Z", "2024-01-31 17:45:00+01:00", "2024-01-31 17:45:00 UTC"],
@@ -80,6 +114,10 @@ DATES = [
     ["17:45", "9:05:59", "5:45 pm"],
     ["2024-01", "Feb 2024", "20240131T174500"],
     ["", "NA", "2024/01/31"],
+    ["Jan-24", "02-Jan", "2024-W01"],
+    ["02-Jan-24 10.04.05.000000 AM", "2024-01-02-10.04.05.000000", "20240102_100405"],
+    ["2024-01-02 10:04:05 +0000 UTC", "2024-01-02T10:04+01:00[Europe/Paris]", "2024-01-02 10"],
+    ["1/2/2024, 10:04:05\u202fAM", "02. 01. 2024", "2024年01月02日"],
 ]
 CODES = [
     ["250.01", "401.9", "V45.81"],
@@ -97,11 +135,12 @@ CODES = [
 
 
 def dates_and_codes():
-    """Every column starts with a long gap, and one shows only in its last row that it is text."""
+    """Every column starts with a long gap, and two show only at their end what they are."""
     columns = {f"date{at}": cells for at, cells in enumerate(DATES)}
     columns |= {f"code{at}": cells for at, cells in enumerate(CODES)}
     data = {name: [None] * 1_200 + cells * 100 for name, cells in columns.items()}
-    return data | {"code_late": ["2024-01-31"] * 1_499 + ["soon"]}
+    data["date0"][-3:] = ["soon", "1900-01-00", "TBD"]
+    return data | {"code_late": ["2024-01-31"] * 1_400 + ["soon"] * 100}
 
 
 def check_dates_were_skipped(encoder):
@@ -161,8 +200,8 @@ def test_lazy_whole_numbers_warn_too(lazy):
     assert encoder.columns_ == list(WHOLE)
 
 
-def test_arrays_without_text_are_encoded_whole_and_in_silence():
-    for X in (np.array([[1, 0.5], [2, 1.5]]), [[1, 0.5], [2, None]]):
+def test_arrays_of_whole_numbers_are_encoded_whole_and_in_silence():
+    for X in (np.array([[1, 5.0], [2, 1.0]]), [[1, 5], [2, None]]):
         assert cf.FrequencyEncoder().fit(X).columns_ == ["x0", "x1"]
     dated = [["2024-01-31", 50_000], ["2024-02-01", 60_000]]
     result = warned_once(lambda: cf.FrequencyEncoder().fit_transform(dated), "passes through")

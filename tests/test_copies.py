@@ -1,5 +1,7 @@
 """Copies that resampling made share a fold. Natural repeats do not."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -22,7 +24,7 @@ def resampled(how, rows=2_000):
         "oversampled": np.append(data.index, rng.choice(events, rows - 2 * len(events))),
         "side by side": np.repeat(data.index, 1 + 3 * data.y),
         "bootstrap": rng.choice(rows, rows),
-        "twice": np.tile(data.index, 2),
+        "five times": np.tile(data.index, 5),
     }[how]
     return data.iloc[original].reset_index(drop=True), original
 
@@ -32,7 +34,7 @@ def assert_copies_are_alike(values, original):
 
 
 @pytest.mark.parametrize("rows", [2_000, 60_000])
-@pytest.mark.parametrize("how", ["oversampled", "side by side", "bootstrap", "twice"])
+@pytest.mark.parametrize("how", ["oversampled", "side by side", "bootstrap", "five times"])
 def test_copies_share_a_fold_with_one_warning(how, rows):
     data, original = resampled(how, rows)
     with pytest.warns(cf.CatfoldWarning, match="copies") as caught:
@@ -49,9 +51,26 @@ def test_other_targets_and_a_row_number_hide_no_copies(target):
     y = y if target == "amount" else pd.qcut(y, 3, list("abc"))
     with pytest.warns(cf.CatfoldWarning, match="copies"):
         values = cf.TargetEncoder(["shop", "item", "ticket"]).fit_transform(
-            data.assign(row=data.index, tags=[[1]] * len(y)), y
+            data.assign(row=data.index), y
         )
-    assert_copies_are_alike(values.drop(columns=["row", "tags"]), original)
+    assert_copies_are_alike(values.drop(columns="row"), original)
+
+
+@pytest.mark.parametrize("columns", [None, ["shop", "item", "user"]])
+def test_ids_given_after_oversampling_hide_no_copies(columns):
+    data, original = resampled("oversampled")
+    data = data.assign(uid=[f"r{row}" for row in data.index], serial=7 * data.index)
+    with pytest.warns(cf.CatfoldWarning, match="copies"):
+        values = cf.TargetEncoder(columns).fit_transform(data, "y")
+    assert_copies_are_alike(values.select_dtypes(float), original)
+
+
+def test_copies_of_the_highest_amounts():
+    data = resampled("five times")[0][:2_000].assign(y=lambda d: np.exp(d.pop("size")))
+    original = np.repeat(data.index, np.where(data.y > data.y.quantile(0.9), 9, 1))
+    with pytest.warns(cf.CatfoldWarning, match="copies"):
+        values = cf.TargetEncoder().fit_transform(data.loc[original], "y")
+    assert_copies_are_alike(values, original)
 
 
 def test_groups_settle_it_and_other_holdouts_warn():
@@ -59,6 +78,8 @@ def test_groups_settle_it_and_other_holdouts_warn():
     columns = ["kind", "shop", "item"]
     values = cf.TargetEncoder(columns).fit_transform(data, "y", groups=original)
     assert_copies_are_alike(values, original)
+    apart = cf.TargetEncoder(columns).fit_transform(data, "y", groups=data.index)
+    assert apart.shop.groupby(original).nunique().max() > 1
     cf.TargetEncoder(cv=None).fit_transform(data, "y")
     for cv in (KFold(5, shuffle=True, random_state=0), "ordered"):
         with pytest.warns(cf.LeakageWarning, match="copies.*number of folds"):
@@ -72,6 +93,7 @@ def natural(kind, rng, rows=6_000):
         "few columns": ({"a": a, "b": b}, rng.random(rows) < 0.05 + a / 200),
         "a rule decides": ({"a": a, "b": b}, (a + b) % 10 == 0),
         "a price list": ({"item": a * 5 + b % 5, "range": a}, a * 1.7 + b % 5),
+        "few orders an item": ({"item": a * 60 + b, "brand": a}, np.sqrt(a * 60 + b)),
         "users keep their class": ({"user": user, "town": user % 50}, user % 7 < 2),
         "pairs disagree": ({"a": np.arange(rows) // 2, "b": np.arange(rows) // 60}, a % 2 == b % 2),
     }[kind]
@@ -79,7 +101,14 @@ def natural(kind, rng, rows=6_000):
 
 @pytest.mark.parametrize(
     "kind",
-    ["few columns", "a rule decides", "a price list", "users keep their class", "pairs disagree"],
+    [
+        "few columns",
+        "a rule decides",
+        "a price list",
+        "few orders an item",
+        "users keep their class",
+        "pairs disagree",
+    ],
 )
 def test_natural_repeats_are_dealt_as_any_rows(kind):
     columns, y = natural(kind, np.random.default_rng(0))
@@ -131,3 +160,22 @@ def test_copies_are_one_heavy_row(lazy):
     expected = encoder.fit(once, "y", "weight").transform(new).select_dtypes(float)
     for rows in (data, lazy(pa.table(data))):
         close(encoder.fit(rows, "y").transform(new).select_dtypes(float), expected, 1e-7)
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.list_(pa.int64()), pa.duration("us"), pa.timestamp("us")], ids=str
+)
+def test_rows_that_differ_in_any_kind_of_column_are_no_copies(lazy, kind):
+    rng = np.random.default_rng(0)
+    user, row = rng.integers(0, 1_000, 3_000), rng.permutation(3_000)
+    other = pa.array(row[:, None].tolist() if pa.types.is_list(kind) else row, kind)
+    data = {"id": np.arange(3_000), "user": user, "age": user % 50, "other": other, "y": user % 2}
+    encoder = cf.TargetEncoder("user", cv=cf.Folds(10, by="id"))
+    values = encoder.fit_transform(pa.table(data), "y")["user"]
+    assert np.corrcoef(values, data["y"])[0, 1] > 0.9
+    close(collected(encoder.fit_transform(lazy(pa.table(data)), "y")).user, values)
+
+
+def test_a_column_that_arrow_cannot_hold_passes_through():
+    X = pd.DataFrame({"x": list("ab") * 50, "limit": [Decimal(1), Decimal("Infinity")] * 50})
+    assert cf.TableEncoder().fit_transform(X, np.arange(100) % 3 > 0).limit.equals(X.limit)

@@ -32,6 +32,24 @@ def test_one_stray_row_moves_neither_itself_nor_the_prior(kind, seed):
     assert stray_and_unseen(kind(), amounts)[1, means].max() < 3 * amounts.y.mean()
 
 
+@pytest.mark.parametrize("kind", [cf.TargetEncoder, cf.TableEncoder])
+@pytest.mark.parametrize("level", ["-1", "1"], ids=["alone", "among others"])
+@pytest.mark.parametrize("outlier", [3e4, 3e5, 1e9])
+def test_one_outlier_does_not_erase_the_other_levels(kind, level, outlier):
+    x = np.arange(1_000) % 5
+    data = with_a_stray_row(np.random.default_rng(0).normal(600 + 100 * x, 20), outlier, 5)
+    data.loc[1_000, "x"] = level
+    values = kind().fit(data, "y").transform(pd.DataFrame({"x": list("0234")})).to_numpy()
+    for column in [0, -1] if kind is cf.TableEncoder else [0]:
+        assert np.diff(values[:, column]) / [2, 1, 1] == pytest.approx(100, abs=70)
+
+
+def test_one_pair_of_events_does_not_make_single_rows_believed():
+    x = [*"abc" * 1_000, "t", "t", *"vwxyz"]
+    y = np.append(np.random.default_rng(0).random(3_000) < 0.01, [1, 1, 1, 0, 0, 0, 0])
+    assert cf.TargetEncoder().fit(pd.Series(x), y).transform(pd.Series(["v"])).iloc[0, 0] < 0.55
+
+
 def test_a_stray_row_under_other_statistics():
     rng = np.random.default_rng(0)
     events = with_a_stray_row(rng.random(3_000) < 0.01, True, 3)
@@ -105,12 +123,28 @@ PRICED = LABELLED.assign(kind=trips().amount.round(2).astype(str))
         (pl.from_pandas(YES_NO), pl.from_pandas(YES_NO)["kind"] == "yes"),
         (YES_NO, (YES_NO.kind == "yes").to_numpy()),
         (YES_NO.assign(y=YES_NO.kind == "yes"), "y"),
+        (YES_NO.mask(YES_NO.index.to_series() == 3), (YES_NO.kind == "yes").to_numpy()),
+        (YES_NO.assign(kind=["Yes ", *YES_NO.kind[1:]]), YES_NO.kind.to_numpy()),
         (PRICED, PRICED.kind.to_numpy(float)),
     ],
 )
 def test_a_column_that_holds_the_target_is_refused(kind, X, y):
     with pytest.raises(cf.CatfoldError, match="column 'kind' holds the target"):
         kind().fit_transform(X, y)
+
+
+def test_a_column_that_decides_the_label_warns_unless_it_is_named():
+    y = (LABELLED.kind == "top").to_numpy()
+    with pytest.warns(cf.LeakageWarning, match="'kind' alone decides the label"):
+        cf.TargetEncoder().fit(LABELLED, y)
+    assert cf.TargetEncoder(["kind", "shop"]).fit(LABELLED, y).columns_ == ["kind", "shop"]
+
+
+def test_examples_in_which_a_column_follows_the_target_are_not_refused():
+    opposite = pd.DataFrame({"x": ["yes", "yes", "no", "no"]})
+    assert cf.TargetEncoder().fit(opposite, ["no", "no", "yes", "yes"]).columns_ == ["x"]
+    price = LABELLED.kind.map({"low": 1.0, "mid": 5.0, "top": 9.0})
+    assert cf.TargetEncoder().fit_transform(LABELLED, price).kind.corr(price) > 0.99
 
 
 def test_a_column_that_holds_the_target_on_other_routes(lazy, catfold):

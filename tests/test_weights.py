@@ -89,6 +89,21 @@ def test_an_added_up_table_is_never_constant_in_silence(data):
     assert values.ad.nunique() == 1
 
 
+def test_the_constant_warning_tells_added_up_tables_from_ordinary_weights():
+    for data in (
+        CLASSES.assign(n=CLASSES.n / CLASSES.n.sum()),
+        pd.concat([RATES, RATES[:1].assign(y=0.1 - RATES.y[0])]),
+    ):
+        with pytest.warns(cf.CatfoldWarning, match="weight_type='counts'"):
+            cf.TargetEncoder().fit(data, "y", "n")
+    with pytest.warns(cf.CatfoldWarning, match="weight_type='counts'"):
+        cf.TargetEncoder().fit_transform(pd.concat([RATES, RATES[:1]]), "y", "n")
+    data, race = trips(), np.arange(600) // 6
+    cf.TargetEncoder(["id", "shop"]).fit(data, "late", 1 + data.id % 3)
+    won = data.amount == data.amount.groupby(race).transform("max")
+    cf.TargetEncoder().fit(race[:, None], won, np.where(won, 5, 1))
+
+
 @pytest.mark.parametrize("dated", [True, False])
 def test_the_click_row_and_the_other_row_of_a_cell_share_a_fold(lazy, dated):
     rng = np.random.default_rng(0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from catfold.cli.reading.numbers import NumberReader
 from catfold.cli.reading.table import Table
+from catfold.core.arrays import Column
 from catfold.core.levels.dates import Batch
 from catfold.core.roles import Role
 from catfold.engines.columns import has_fractions, role_of
@@ -40,12 +41,16 @@ class FileContents:
         numeric = name in self.table.untyped and self.numbers.profiles[name].is_numeric
         return self.numbers.decimal_mark(name) if numeric else None
 
-    def has_fractions(self, names: Sequence[str]) -> bool:
-        return any(
-            has_fractions(self.numbers.read(name, column) if name in self.table.untyped else column)
-            for batch in self.scan(names)
-            for name, column in batch.items()
-        )
+    def whole_among(self, names: Sequence[str]) -> list[str]:
+        def numbers(name: str, batch: Batch) -> Column:
+            return (
+                self.numbers.read(name, batch[name]) if name in self.table.untyped else batch[name]
+            )
+
+        for batch in self.scan(names) if names else []:
+            if not (names := [name for name in names if not has_fractions(numbers(name, batch))]):
+                break
+        return list(names)
 
     def head(self, names: Sequence[str]) -> Batch:
         if not self.table.too_large:

@@ -14,9 +14,9 @@ from catfold.cli.reading.source import ReadOptions
 from catfold.cli.reading.table import Table
 from catfold.cli.reading.times import read_times, spells_dates
 from catfold.core.arrays import Column, take, to_arrow
-from catfold.core.holdout.copies import sample_positions
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.past import Past
+from catfold.core.holdout.repeats import sample_positions
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling, is_text
 from catfold.core.model import Model

@@ -46,7 +46,9 @@ def fit(
     if rows.groups is not None and not plan.grouped:
         groups = rows.group_codes[1]
         plan = plan.without_grouped(settings, lambda s: within_groups(codes[s.key], groups))
-    minds_copies = settings.minds_copies(training)
+    # The column of `Folds` may only number the rows, but `groups` say which belong together.
+    has_groups = rows.groups is not None and not settings.holdout_columns
+    minds_copies = settings.minds_copies(training) and not has_groups
     if labels and minds_copies and (copies := rows.copies(plan, codes, labels, rows.size)):
         copies.warn(shared := isinstance(settings.holdout, Folds))
         if shared:

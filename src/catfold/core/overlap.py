@@ -9,12 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from catfold.core.arrays import UNSEEN, Codes, Floats, Key, Numbers, Take, sum_by
-from catfold.core.levels.hashes import cell_hashes, row_hashes
+from catfold.core.levels.hashes import cell_hashes_of, row_hashes
 from catfold.core.stats.tally import Counts
-from catfold.errors import CatfoldError, LeakageWarning, warn
+from catfold.errors import LeakageWarning, warn
 
 FALSE_ALARMS = 1e-4
 KEPT_ROWS, MOST_KEPT_ROWS, KEPT_COLUMNS = 2_000, 50_000, 4
@@ -131,13 +130,8 @@ def _rows_in(levels: range, codes: Codes) -> Codes:
 
 
 def _hashes(names: Sequence[str], take: Take, rows: Codes) -> dict[str, Numbers]:
-    found = {}
-    for name in names:
-        try:
-            found[name] = cell_hashes(take(name, rows))
-        except (CatfoldError, pa.ArrowException):
-            continue  # cells that cannot be compared
-    return found
+    found = {name: cell_hashes_of(lambda name: take(name, rows), name) for name in names}
+    return {name: hashes for name, hashes in found.items() if hashes is not None}
 
 
 def _is_predicting() -> bool:

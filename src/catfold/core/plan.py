@@ -144,6 +144,12 @@ def make_plan(
     skipped: list[str] = []
     if settings.columns is None:
         chosen, skipped = default_columns(free, contents, positional)
+        # To give a column a parent is to name it.
+        children = {label(child) for child in settings.parents or {}}
+        chosen = (
+            [name for name in free if name in children or name in chosen] if children else chosen
+        )
+        skipped = [name for name in skipped if name not in children]
     elif isinstance(settings.columns, str) and settings.columns == "all":
         chosen = free
     elif isinstance(settings.columns, str) or not isinstance(settings.columns, Iterable):
@@ -200,7 +206,8 @@ def _lineage(name: str, parents: dict[str, str]) -> list[str]:
 
 def _notations(key: Key, contents: Contents) -> Notations:
     found = {
-        name: contents.decimal_mark(name) or (contents.role(name) == "category" and INTERVALS)
+        name: contents.decimal_mark(name)
+        or (contents.role(name) in ("category", "text") and INTERVALS)
         for name in key
     }
     return tuple((name, notation) for name, notation in found.items() if notation)

@@ -19,11 +19,11 @@ class Contents(Protocol):
     def decimal_mark(self, name: str) -> str | None:
         """If the column holds numbers, but its levels will be their text."""
 
-    def has_fractions(self, names: Sequence[str]) -> bool:
-        """Whether any of these columns of floats has a number that is not whole."""
+    def whole_among(self, names: Sequence[str]) -> list[str]:
+        """Those of these columns of floats in which every number is whole."""
 
     def head(self, names: Sequence[str]) -> Batch:
-        """Any few rows or more of these columns of text."""
+        """The first rows of these columns of text."""
 
     def scan(self, names: Sequence[str]) -> Iterable[Batch]:
         """All their rows, or a cell of each kind that `dates_among` tells apart."""
@@ -40,19 +40,15 @@ def default_columns(
 
     dates = dates_among(having("text"), contents.head, contents.scan)
     chosen = [name for name in having("text", "category") if name not in dates]
-    if names and not chosen and not dates:
-        if positional:
-            return list(names), []
-        # pandas turns integers with a gap into floats, so whole floats count as integers.
-        floats = having("float")
-        if len(having("integer", "float")) == len(names) and not (
-            floats and contents.has_fractions(floats)
-        ):
+    # pandas turns integers with a gap into floats, so whole floats count as integers.
+    integers = {*having("integer"), *contents.whole_among(having("float"))}
+    if names and not chosen and not dates and (positional or len(integers) == len(names)):
+        fractions = [name for name in having("float") if name not in integers]
+        if fractions or not positional:
+            kind = "no text" if fractions else "only whole numbers"
             warn(
-                f"the table has only whole numbers, so all its columns are taken for categories: "
+                f"the table has {kind}, so all its columns are taken for categories: "
                 f"{quote(names)}. That replaces amounts too. {NAME_THEM}, or give 'all'."
             )
-            return list(names), []
-    return chosen, [
-        name for name in names if name in dates or roles[name] in ("integer", "boolean")
-    ]
+        return list(names), []
+    return chosen, [name for name in names if name in dates | integers or roles[name] == "boolean"]

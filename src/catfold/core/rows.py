@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.core.arrays import Codes, Column, Floats, Key, Take, gather, sum_by, to_arrow
-from catfold.core.holdout.copies import Copies, sample_positions
+from catfold.core.holdout.copies import Copies
 from catfold.core.holdout.dealer import Dealer
 from catfold.core.holdout.folds import Folds, folds_of_splitter
 from catfold.core.holdout.hazards import warn_of_lopsided_folds
 from catfold.core.holdout.past import Past
+from catfold.core.holdout.repeats import find_copies, sample_positions
 from catfold.core.holdout.sight import EarlierRows, OtherRows, Sight
 from catfold.core.levels.distinct import distinct
 from catfold.core.levels.levels import Levels
@@ -55,7 +56,7 @@ class Rows:
         ids = None
         if self.groups is not None:
             ids = self.group_codes[0].take(to_arrow(self.group_codes[1][chosen]))
-        return Copies.find(
+        return find_copies(
             {name: codes[name,][chosen] for name in plan.sources},
             plan.others,
             lambda name: self.take(name, chosen),

@@ -145,8 +145,8 @@ def _read_numbers(y: Column, counted: bool) -> tuple[Target, Floats, Mask | None
         missing = np.isnan(raw)
         known = raw[~missing]
         low, high = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
-    if len(known) and max(-low, high) > 1e100:
-        raise CatfoldError("the target holds an infinity, or a number over 1e100. Drop or cap it.")
+    if len(known) and max(-low, high) > 1e60:
+        raise CatfoldError("the target holds an infinity, or a number over 1e60. Drop or cap it.")
     zero_one = (
         low >= 0 and high <= 1 and (raw.dtype.kind != "f" or bool((known == np.rint(known)).all()))
     )

@@ -1,5 +1,6 @@
 """One column of any in-memory container, as Arrow."""
 
+import re
 import sys
 from collections.abc import Iterable
 from decimal import Decimal
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.core.arrays import Column, Numbers, to_arrow, to_numpy, whole
+from catfold.core.levels.dates import BLANK
 from catfold.core.levels.values import is_number, is_text, not_a_level, plain, spell
 from catfold.core.roles import Role
 from catfold.errors import CatfoldError
@@ -34,19 +36,23 @@ def role_of(kind: pa.DataType) -> Role:
 def role_of_objects(cells: Iterable[Any]) -> Role:
     """For cells that became text. Intervals do, and numbers that no one Arrow type holds."""
     role: Role = "text"
+    filled_in = False  # as an imputer does it, with a word for the gaps among amounts
     for cell in cells:
         if is_a(cell, "pandas", "Interval"):
             return "category"
         value = plain(cell)
         if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
             role = "integer" if isinstance(value, int) and role != "float" else "float"
+        elif isinstance(value, str) and re.match(BLANK, value):
+            filled_in = True
         elif value is not None:
             return "text"
-    return role
+    return role if not filled_in else "other" if role == "float" else "text"
 
 
 def has_fractions(numbers: Column) -> bool:
-    return bool(np.any(np.abs(np.modf(to_numpy(numbers.cast(pa.float64(), safe=False)))[0]) > 0))
+    parts = (to_numpy(x.cast(pa.float64(), safe=False)) for x in (numbers[:100], numbers))
+    return any(np.any(np.abs(np.modf(part)[0]) > 0) for part in parts)
 
 
 def from_numpy(values: Numbers, name: str) -> Column:
@@ -67,7 +73,7 @@ def _from_objects(values: Numbers, name: str) -> Column:
         column = pa.array(values, from_pandas=True)
         if is_text(column.type) or column.null_count == len(column):
             return column
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, TypeError):
         column = None
     except UnicodeError as error:
         raise CatfoldError(

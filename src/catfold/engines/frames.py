@@ -74,8 +74,8 @@ class Frame(Mapping[str, Column], ABC):
             role = self.role(name)
         return "." if is_text(kind) and role in ("integer", "float") else None
 
-    def has_fractions(self, names: Sequence[str]) -> bool:
-        return any(has_fractions(self[name]) for name in names)
+    def whole_among(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if not has_fractions(self[name])]
 
     def head(self, names: Sequence[str]) -> Batch:
         return self

@@ -48,6 +48,6 @@ def build_outputs(
             outputs.append(ordinal_output(settings, ledger, subject))
         elif feature == "onehot":
             outputs.append(onehot_output(settings, ledger, subject))
-    if smoothed and subject.gain is None and not plan.resampled:
-        warn_if_constant(settings, ledger, subject, smoothed[0])
+    if smoothed:
+        warn_if_constant(settings, plan, ledger, subject, smoothed[0])
     return outputs, smoothed

@@ -63,7 +63,10 @@ class Smoothed:
         """Smooth the ledger's tallies: in a view for each fold, if it has folds, then in
         all rows.
         """
-        statistic = statistic_of(settings, ledger.target or Target(), feature)
+        target = ledger.target or Target()
+        statistic = statistic_of(settings, target, feature)
+        kind = "binary" if target.rates else target.kind
+        kind = kind if feature == "woe" or settings.statistic == "mean" else ""
         fixed = _fixed_rule(settings, ledger, subject)
         views = None if quantiles else _wider_folds(settings, ledger, subject)
         links: list[Link] = []
@@ -83,7 +86,7 @@ class Smoothed:
             else:
                 observed = blocks if fixed else blocks.observed()
                 centre = observed.centre
-            rule = fixed or observed.learn(blind)
+            rule = fixed or observed.learn(blind, kind)
             if above is None or blind is None:
                 overall, prior = blocks.overall, centre
                 if settings.smoothing is None:

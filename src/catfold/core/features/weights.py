@@ -4,36 +4,53 @@ import numpy as np
 
 from catfold.core.features.smoothed import Smoothed
 from catfold.core.ledger import Ledger
-from catfold.core.plan import Subject
+from catfold.core.plan import Plan, Subject
 from catfold.core.settings import Settings
-from catfold.core.stats.smoothing import PseudoCount
+from catfold.core.stats.smoothing import TINY, PseudoCount
 from catfold.core.stats.strength import rows_compete
+from catfold.core.stats.tally import Counts, Tally
+from catfold.core.target import Target
 from catfold.errors import warn
 
 
 def warn_if_constant(
-    settings: Settings, ledger: Ledger, subject: Subject, smoothed: Smoothed
+    settings: Settings, plan: Plan, ledger: Ledger, subject: Subject, smoothed: Smoothed
 ) -> None:
     """Where the reason lies in what the weights mean, and not in the column."""
     tally, counts = ledger.tallies[subject.key], ledger.counts[subject.key]
     levels, rule = np.count_nonzero(counts.rows), smoothed.links[-1].rule
     if levels < 2 or len(smoothed.links) > 1 or not isinstance(rule, PseudoCount):
         return
-    learned_nothing = np.all(np.isinf(rule.rows if np.isscalar(rule.rows) else rule.rows[:, -1]))
+    if subject.gain is not None or plan.resampled or (target := ledger.target) is None:
+        return
+    flat = np.isinf(np.atleast_3d(rule.rows)).all(axis=0)  # for each view
     if settings.counted:
         in_one_fold = len(tally.weight) > 1 and np.count_nonzero(tally.weight, axis=0).max() == 1
-        if in_one_fold and not learned_nothing:
+        if in_one_fold and not flat[-1]:
             warn(
                 f"column {subject.name!r} is constant in the training rows, since no level lies "
                 "in two folds. transform gives the learned values. Fit on other rows than the "
                 "model's, such as an earlier period, or split each level's counts into more rows."
             )
-    elif learned_nothing and tally.uneven and ledger.target:
-        most = 1 if ledger.target.kind == "continuous" else max(len(ledger.target.classes), 2)
-        heavy = counts.weight.sum() > 1.5 * counts.rows.sum()
-        added_up = counts.rows.max() <= most or rows_compete(tally.total)
-        if added_up and heavy:
-            warn(
-                f"column {subject.name!r} is constant, since each row counts as one observation "
-                "whatever it weighs. If a row stands for that many, set weight_type='counts'."
-            )
+    elif flat.any() and _is_added_up(tally.total, counts, target, len(plan.subjects) == 1):
+        warn(
+            f"column {subject.name!r} is constant, since each row counts as one observation "
+            "whatever it weighs. If a row stands for that many, set weight_type='counts'."
+        )
+
+
+def _is_added_up(tally: Tally, counts: Counts, target: Target, alone: bool) -> bool:
+    """Whether a level is one row, or a row for each class. `alone` if it is the only column."""
+    if tally.uneven is None:
+        return False
+    if target.kind == "continuous":
+        whole = counts.weight.mean() > 1.5 and not (counts.weight % 1).any()
+        return bool((whole or alone) and np.mean(counts.rows <= 1) >= 0.8)
+    shares = tally.sums / (tally.weight + TINY)
+    mixed = (shares.max(axis=0) < 1 - 1e-9) & (shares.max(axis=0) > 1e-9)
+    classes = max(len(target.classes), 2)
+    if np.mean(mixed) >= 0.5 and np.mean(counts.rows <= classes) >= 0.8:
+        return True
+    # Counts differ from cell to cell, where a class's weight is the same in every race.
+    events = (tally.uneven.sums / (tally.sums + TINY))[tally.sums > 0]
+    return rows_compete(tally) and bool(np.ptp(events) > 1e-9 * events.max())

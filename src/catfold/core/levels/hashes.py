@@ -1,6 +1,6 @@
 """A number for each row, which is equal for equal rows. It tells rows apart, and stores no cell."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,8 @@ import pyarrow as pa
 from catfold.core.arrays import Column, Numbers, to_numpy, whole
 from catfold.core.levels.distinct import distinct
 from catfold.core.levels.kept import key_hashes
-from catfold.core.levels.values import Spelling, is_number
+from catfold.core.levels.values import Spelling, is_number, is_text
+from catfold.errors import CatfoldError
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -22,6 +23,18 @@ def cell_hashes(column: Column) -> Numbers:
         values = values.view(pa.int64() if values.type.bit_width == 64 else pa.int32())
     hashes: Numbers = key_hashes(whole(values.cast(pa.large_string())))[codes]
     return hashes
+
+
+def cell_hashes_of(read: Callable[[str], Column], name: str) -> Numbers | None:
+    """None unless the column holds text, numbers, booleans or dates, which all engines compare."""
+    try:
+        column = read(name)
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        dated = pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+        plain = is_text(kind) or is_number(kind) or kind in (pa.bool_(), pa.null())
+        return cell_hashes(column) if dated or plain else None
+    except (KeyError, CatfoldError, pa.ArrowException):
+        return None
 
 
 def row_hashes(parts: Iterable[Numbers]) -> Numbers:

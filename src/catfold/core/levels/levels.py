@@ -49,7 +49,8 @@ class Levels:
         values, codes = distinct(column, name, spelling)
         levels = cls(name, values, spelling)
         if 0 < len(levels.intervals) < len(values) - values.null_count:
-            firsts = [levels._code_of_interval(text) for text in values.to_pylist()]
+            found = map(levels._code_of_interval, values.to_pylist())
+            firsts = [own if code == UNSEEN else code for own, code in enumerate(found)]
             kept, merged = np.unique(firsts, return_inverse=True)
             levels = cls(name, values.take(to_arrow(kept)), spelling)
             codes = gather(merged.astype(np.int32), codes)
@@ -113,7 +114,7 @@ class Levels:
 
     @cached_property
     def intervals(self) -> dict[Interval, int]:
-        """The code of each interval, if all levels spell one. (0, 5] is then also (0.0, 5.0]."""
+        """The code of each interval, if the levels are such. (0, 5] is then also (0.0, 5.0]."""
         return read_intervals(self.values) if is_text(self.values.type) else {}
 
     @property

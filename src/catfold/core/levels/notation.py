@@ -30,13 +30,15 @@ def read_interval(text: str) -> Interval | None:
 
 
 def read_intervals(texts: pa.Array) -> dict[Interval, int]:
-    """The first place of each interval. Empty unless every text spells one."""
+    """The first place of each interval. Empty if more than a few words, as for gaps, spell none."""
     places: dict[Interval, int] = {}
+    words = 0
     for place in range(len(texts) if len(texts) <= MOST_INTERVALS else 0):
         if (text := texts[place].as_py()) is not None:
-            if (interval := read_interval(text)) is None:
+            if (interval := read_interval(text)) is not None:
+                places.setdefault(interval, place)
+            elif (words := words + 1) > 3:
                 return {}
-            places.setdefault(interval, place)
     return places
 
 

@@ -13,7 +13,7 @@ from catfold.core import threads
 from catfold.core.arrays import Codes, Floats, empty
 from catfold.core.stats.smoothing import PseudoCount, Rule
 from catfold.core.stats.statistic import Evidence, Mean
-from catfold.core.stats.strength import Errors
+from catfold.core.stats.strength import Errors, wild_levels
 from catfold.core.stats.tally import Tally
 
 CELLS_A_BLOCK = 60_000
@@ -43,16 +43,34 @@ class Blocks:
         observations = self.statistic.observations(self.tally)
         return self if observations is self.tally else replace(self, tally=observations)
 
-    def learn(self, above: Floats | None) -> PseudoCount:
-        """The strength of each view, toward the parents' values or else the view's own centre."""
-        toward = self.centre if above is None or self.parents is None else above
+    def learn(self, above: Floats | None, kind: str = "") -> PseudoCount:
+        """The strength of each view, toward the parents' values or else the view's own centre.
+
+        `kind` is that of the target, if the observations are its labels.
+        """
         row_weight = float(np.ravel(self.overall.row_weight())[-1]) or 1.0
+        rows = self._strength(above, row_weight, kind in ("binary", "multiclass"))
+        if kind != "continuous" or np.isfinite(rows).all():
+            return PseudoCount(rows)
+        # One outlier can make any trust look costly, and must not erase what the other levels say.
+        total = self.tally.total
+        repeated = np.flatnonzero(total.spare_weight()[0] > 1e-9 * total.weight[0])
+        tally = self._views(self.tally.each(lambda array: array.take(repeated, axis=-1)))
+        if (wild := wild_levels(tally)).any():
+            parents = None if self.parents is None else self.parents[repeated]
+            calm = Blocks(Mean(), tally.each(lambda array: array * ~wild), True, parents)
+            drowned = np.isinf(rows) & wild.any(axis=-1, keepdims=True)
+            rows = np.where(drowned, calm._strength(above, row_weight, False), rows)
+        return PseudoCount(rows)
+
+    def _strength(self, above: Floats | None, row_weight: float, classes: bool) -> Floats:
+        toward = self.centre if above is None or self.parents is None else above
         parts = threads.spread(
             lambda block: Errors.of(self._tally(block), self._part(toward, block), row_weight),
             self._blocks,
             self.tally.sums.size // 8,
         )
-        return PseudoCount(Errors.together(parts).best_strength() * row_weight)
+        return Errors.together(parts).best_strength(classes) * row_weight
 
     def values(self, rule: Rule, toward: Floats, prior: Floats | None = None) -> Floats:
         """(outputs, views, levels), pulled `toward` the prior or the parents' values.

@@ -12,10 +12,11 @@ is fitted at once on one grid of m. Weights are counted in typical rows, so they
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from catfold.core.arrays import Codes, Floats
+from catfold.core.arrays import Codes, Floats, Mask
 from catfold.core.cells import power_sums
 from catfold.core.stats.smoothing import TINY
 from catfold.core.stats.tally import Tally
@@ -24,6 +25,9 @@ from catfold.core.stats.tally import Tally
 # strength must gain the usual price of a parameter, in rows' worth of variance, or on a small table
 # this share of the error.
 _PRICE, _SHARE = 2.0, 0.02
+
+_WILD = 25  # times the variance within the other levels
+_FEW = 3  # rows beyond the first, in a small level
 
 _STEP = 0.4
 _LOG_STRENGTHS = np.arange(-14.0, 22.0, _STEP)
@@ -47,8 +51,8 @@ class Errors:
 
     others: Floats  # (bins,): R
     terms: Floats  # (2, outputs, views, bins): A and B
-    sizes: Floats  # (3, views): the levels, their rows beyond the first, and the weight of those
-    squares: Floats  # (outputs, views): the sum of (w * y)**2
+    sizes: Floats  # (5, views), as `of` stacks them
+    squares: Floats  # (outputs, views): the sum of (w * y)**2, in levels of more than one row
 
     @classmethod
     def of(cls, tally: Tally, centre: Floats, row_weight: float) -> "Errors":
@@ -65,12 +69,14 @@ class Errors:
         spare_rows = others / each
         # A level that one row all but fills says little, and says it noisily.
         say = np.minimum(spare_rows, 1)
-        disagreement = tally.own_squares() - squared_sums
+        own = tally.own_squares()
+        disagreement = own - squared_sums
         terms = say * np.stack([2 * disagreement, each * disagreement + others * squared_sums])
-        sizes = np.stack([levels, levels * spare_rows, levels * others]).sum(axis=-1)
+        small = say * _FEW / np.maximum(spare_rows, _FEW)
+        sizes = (levels * np.stack([np.ones_like(say), say, small, spare_rows, others])).sum(-1)
         bins, centres = _binned(others)
         totals = [_totals(bins, len(centres), term, range(1, 2))[0] for term in terms]
-        return cls(centres, np.stack(totals), sizes, tally.own_squares().sum(axis=-1))
+        return cls(centres, np.stack(totals), sizes, (say * own).sum(axis=-1))
 
     @classmethod
     def together(cls, parts: Sequence["Errors"]) -> "Errors":
@@ -83,15 +89,17 @@ class Errors:
         sizes, squares = zip(*((part.sizes, part.squares) for part in parts), strict=True)
         return cls(others, terms, np.sum(sizes, axis=0), np.sum(squares, axis=0))
 
-    def best_strength(self) -> Floats:
+    def best_strength(self, classes: bool) -> Floats:
         """(outputs, views, 1), in typical rows. Infinite unless some strength beats the centre."""
         inverse = 1 / (self.others[:, None] + _STRENGTHS)
         change = _product(self.terms[0], inverse) + _product(self.terms[1], inverse**2)
         # With few repeats, a chance agreement of their labels would say "trust every level".
-        levels, repeats, weight = self.sizes
+        levels, repeated, small, repeats, weight = self.sizes
         lacking = np.maximum((levels / 2).clip(20, 300) - repeats, 0)
         least = lacking * weight / np.maximum(repeats, 1e-9) ** 2
-        price = self.squares * np.minimum(_PRICE / (levels + repeats + TINY), _SHARE)
+        if classes:  # only small levels can show that one row's class is to be believed
+            least = np.maximum(least, 2 / np.maximum(small, 2))
+        price = self.squares * np.minimum(_PRICE / (repeated + repeats + TINY), _SHARE)
         helps = (change.min(axis=-1) < -price) & (repeats > 1e-9)
         return np.where(helps, np.maximum(_minimum(change), least), np.inf)[..., None]
 
@@ -108,6 +116,21 @@ def learned_prior(tally: Tally, strength: Floats) -> Floats:
         (tally.weight * share).sum(axis=-1, keepdims=True) + TINY
     )
     return prior
+
+
+def wild_levels(tally: Tally) -> Mask:
+    """(views, levels): those whose amounts vary so wildly that they drown the rest."""
+    within = np.maximum(tally.squares - tally.sums * (tally.sums / (tally.weight + TINY)), 0)[0]
+    spare = np.maximum(tally.spare_weight(), 0)
+
+    def pooled(kept: Any) -> Floats:
+        total, weight = ((part * kept).sum(axis=-1, keepdims=True) for part in (within, spare))
+        variance: Floats = total / (weight + TINY)
+        return variance
+
+    suspect = (within > spare * pooled(True)) & (within > within.sum(axis=-1, keepdims=True) / 100)
+    wild: Mask = suspect & (within > _WILD * spare * pooled(~suspect))
+    return wild
 
 
 def rows_compete(tally: Tally, share: float = 1.0) -> bool:

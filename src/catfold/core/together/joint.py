@@ -129,11 +129,13 @@ def backfit(terms: list[Codes], sizes: list[int], labels: Labels) -> tuple[Float
     residual = values - intercept[:, None]
     effects = [np.zeros((len(values), size)) for size in sizes]
     strengths = np.empty((len(terms), len(values), 1))
+    # What is left of a class is a number, but never a wild one.
+    kind = "continuous" if labels.target.kind == "continuous" and not labels.target.rates else ""
     for sweep in range(SWEEPS):
         for at, (codes, count) in enumerate(zip(terms, counts, strict=True)):
             if sweep in LEARNING_SWEEPS:
                 tally = _tally_of(residual, labels, codes, len(count)).shifted(effects[at][:, None])
-                strengths[at] = Blocks(Mean(), tally).learn(None).rows[:, 0]
+                strengths[at] = Blocks(Mean(), tally).learn(None, kind).rows[:, 0]
                 sums = tally.sums[:, 0]
             else:
                 weighted = residual if weight is None else residual * weight

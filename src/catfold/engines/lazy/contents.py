@@ -1,16 +1,14 @@
-"""What a plan asks of a lazy table. Each question is one query for all columns."""
+"""What a plan asks of a lazy table. No question takes a query for each column."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import narwhals as nw
 
-from catfold.core.levels.dates import BLANK, DATE_OR_BLANK, Batch
+from catfold.core.levels.dates import BLANK, DATE_OR_BLANK, HEAD_ROWS, ODD_SHARE, Batch
 from catfold.core.roles import Role
 from catfold.engines.lazy.backend import Backend, Lazy
 from catfold.engines.lazy.expressions import level, role_of
-
-_HEAD_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -28,30 +26,46 @@ class LazyContents:
     def decimal_mark(self, name: str) -> None:
         """An engine's numbers stay numbers."""
 
-    def has_fractions(self, names: Sequence[str]) -> bool:
-        numbers = {self.backend.inner[n]: level(self.backend, n).cast(nw.Float64) for n in names}
-        largest = {
-            alias: nw.when(number.is_finite()).then((number % 1).abs()).max()
-            for alias, number in numbers.items()
-        }
-        found = self._collect(self.backend.frame.select(**largest), names)
-        return any(column[0].as_py() for column in found.values())
+    def whole_among(self, names: Sequence[str]) -> list[str]:
+        for frame in (self.backend.frame.head(HEAD_ROWS), self.backend.frame):
+            if names:
+                numbers = {
+                    self.backend.inner[n]: level(self.backend, n).cast(nw.Float64) for n in names
+                }
+                largest = {
+                    alias: nw.when(number.is_finite()).then((number % 1).abs()).max()
+                    for alias, number in numbers.items()
+                }
+                found = self._collect(frame.select(**largest), names)
+                names = [name for name, column in found.items() if not column[0].as_py()]
+        return list(names)
 
     def head(self, names: Sequence[str]) -> Batch:
         rows = self.backend.frame.select(*(self.backend.inner[name] for name in names))
-        found = self._collect(rows.head(_HEAD_ROWS), names)
-        return {name: column.cast("large_string").drop_null() for name, column in found.items()}
+        return self._collect(rows.head(HEAD_ROWS), names)
 
     def scan(self, names: Sequence[str]) -> Iterator[Batch]:
-        """Of each column, one cell: not a date if there is such a one, and else not a blank."""
-        odd, filled = {}, {}
+        """Of each column, one cell: an odd one if there are too many, and else a date."""
+        cells: dict[str, nw.Expr] = {}
+        telling: dict[str, nw.Expr] = {}
         for inner in (self.backend.inner[name] for name in names):
-            cell = nw.col(inner)
-            odd[f"{inner}_odd"] = nw.when(~cell.str.contains(DATE_OR_BLANK)).then(cell)
-            filled[inner] = nw.when(~cell.str.contains(BLANK)).then(cell)
-        cells = self.backend.frame.select(**odd, **filled).select(nw.all().max())
-        telling = {inner: nw.coalesce(f"{inner}_odd", inner) for inner in filled}
-        yield self._collect(cells.select(**telling), names)
+            cell, odd = nw.col(inner), nw.col(f"{inner}_odd")
+            fits, blank = cell.str.contains(DATE_OR_BLANK), cell.str.contains(BLANK)
+            cells |= {
+                f"{inner}_odd": nw.when(~fits).then(cell),
+                inner: nw.when(fits & ~blank).then(cell),
+            }
+            too_many = odd.count() > ODD_SHARE * (odd.count() + cell.count())
+            telling |= {inner: cell.max(), f"{inner}_odd": odd.max(), f"{inner}_many": too_many}
+        found = self.backend.frame.select(**cells).select(**telling)
+        chosen = (
+            nw.when(nw.col(f"{inner}_many"))
+            .then(nw.col(f"{inner}_odd"))
+            .otherwise(nw.col(inner))
+            .alias(inner)
+            for inner in (self.backend.inner[name] for name in names)
+        )
+        yield self._collect(found.select(*chosen), names)
 
     def _collect(self, frame: Lazy, names: Sequence[str]) -> Batch:
         return dict(zip(names, self.backend.collect(frame).columns, strict=True))

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import narwhals as nw
 import pyarrow as pa
 
 from catfold.core.arrays import to_numpy
-from catfold.core.holdout.copies import Copies, sample_positions
+from catfold.core.holdout.copies import Copies
 from catfold.core.holdout.folds import Folds
+from catfold.core.holdout.repeats import sample_positions
 from catfold.core.plan import Plan
 from catfold.core.rows import copies_in_sample
 from catfold.core.settings import Settings
@@ -24,18 +26,21 @@ def with_copies_together(
 ) -> tuple[Settings, Plan]:
     """If the table has copies, the folds and the weights that make one row of them."""
     stream, holdout = Stream(settings, plan, backend), settings.holdout
-    # A type that an engine cannot hand over is no reason to fail.
-    unusable = (nw.List, nw.Array, nw.Struct, nw.Unknown, nw.Object, nw.Int128, nw.UInt128)
-    inputs = tuple(name for name in plan.inputs if backend.types[name] not in unusable)
-    compared = replace(plan, inputs=inputs)
-    table, rows = _sample(backend, stream.columns([*plan.sources, *compared.others]))
-    if not (found := copies_in_sample(settings, compared, stream.rows(table), rows)):
+    others = [name for name in plan.others if _is_comparable(backend.types[name])]
+    table, rows = _sample(backend, stream.columns([*plan.sources, *others]))
+    if not (found := copies_in_sample(settings, plan, stream.rows(table), rows)):
         return settings, plan
     found.warn(shared=True)
     _add_together(backend, found, y, plan.weight, holdout.by)
     if holdout.by is not None or backend.has_row_order:
         settings = replace(settings, cv=Folds(holdout.n, GROUP))
     return settings, replace(plan.with_together(found.by_class), weight=WEIGHT)
+
+
+def _is_comparable(dtype: Any) -> bool:
+    """Other columns are not fetched: an engine may be unable to hand them over."""
+    plain = (nw.String, nw.Categorical, nw.Enum, nw.Boolean, nw.Date, nw.Datetime)
+    return bool(dtype in plain or (dtype.is_numeric() and dtype not in (nw.Int128, nw.UInt128)))
 
 
 def _sample(backend: Backend, names: Sequence[str]) -> tuple[pa.Table, int]:

@@ -68,7 +68,7 @@ def fit(
     holdout = settings.holdout
     if training:
         _require_stable_order(holdout, backend, [*plan.sources, *filter(None, [y])])
-    if isinstance(holdout, Folds):
+    if isinstance(holdout, Folds) and groups is None:
         settings, plan = with_copies_together(settings, plan, backend, y)
         holdout = settings.holdout
     timed = with_moments(backend, holdout) if isinstance(holdout, Past) and training else None
