@@ -57,7 +57,7 @@ class Rows:
         if self.groups is not None:
             ids = self.group_codes[0].take(to_arrow(self.group_codes[1][chosen]))
         return find_copies(
-            {name: codes[name,][chosen] for name in plan.sources},
+            {name: gather(codes[name,], chosen) for name in plan.sources},
             plan.others,
             lambda name: self.take(name, chosen),
             labels.take(chosen),

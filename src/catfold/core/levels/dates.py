@@ -79,8 +79,9 @@ def _may_be_dates(texts: Column) -> bool:
     texts = texts.slice(0, HEAD_ROWS)
     if texts.null_count:
         texts = texts.cast(pa.large_string()).drop_null()
-    filled = [cell for cell in texts.slice(0, _FEW).to_pylist() if not re.match(BLANK, cell)]
-    return not filled or any(re.match(DATE_OR_BLANK, cell) for cell in filled)
+    cells = texts.slice(0, _FEW).to_pylist()
+    fitting = list(filter(re.compile(DATE_OR_BLANK).match, cells))
+    return len(fitting) == len(cells) or not all(re.match(BLANK, cell) for cell in fitting)
 
 
 def _pieces(column: Column) -> Iterable[tuple[pa.Array, Numbers]]:

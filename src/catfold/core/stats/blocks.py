@@ -48,14 +48,16 @@ class Blocks:
 
         `kind` is that of the target, if the observations are its labels.
         """
+        total = self.tally.total
+        repeated = total.spare_weight()[0] > 1e-9 * total.weight[0]
+        if not repeated.any():  # as in a column of ids
+            return PseudoCount(np.full_like(self.centre, np.inf))
         row_weight = float(np.ravel(self.overall.row_weight())[-1]) or 1.0
         rows = self._strength(above, row_weight, kind in ("binary", "multiclass"))
         if kind != "continuous" or np.isfinite(rows).all():
             return PseudoCount(rows)
         # One outlier can make any trust look costly, and must not erase what the other levels say.
-        total = self.tally.total
-        repeated = np.flatnonzero(total.spare_weight()[0] > 1e-9 * total.weight[0])
-        tally = self._views(self.tally.each(lambda array: array.take(repeated, axis=-1)))
+        tally = self._views(self.tally.each(lambda array: array.compress(repeated, axis=-1)))
         if (wild := wild_levels(tally)).any():
             parents = None if self.parents is None else self.parents[repeated]
             calm = Blocks(Mean(), tally.each(lambda array: array * ~wild), True, parents)

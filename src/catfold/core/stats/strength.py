@@ -41,7 +41,7 @@ _FINE_VALUES = (_FINE[:, None] ** _POWERS @ _TO_POLYNOMIAL).T
 _NEARBY = np.arange(-1, 2)
 
 # Weights are binned by their leading float bits: whole ones exactly up to 2,048, all to 0.03%.
-_DROPPED_BITS = 42
+_DROPPED_BITS, _EXACT = 42, 2_048
 _LIGHTEST = 2.0**-20
 
 
@@ -71,12 +71,13 @@ class Errors:
         say = np.minimum(spare_rows, 1)
         own = tally.own_squares()
         disagreement = own - squared_sums
-        terms = say * np.stack([2 * disagreement, each * disagreement + others * squared_sums])
+        terms = say * np.array([2 * disagreement, each * disagreement + others * squared_sums])
         small = say * _FEW / np.maximum(spare_rows, _FEW)
-        sizes = (levels * np.stack([np.ones_like(say), say, small, spare_rows, others])).sum(-1)
-        bins, centres = _binned(others)
-        totals = [_totals(bins, len(centres), term, range(1, 2))[0] for term in terms]
-        return cls(centres, np.stack(totals), sizes, (say * own).sum(axis=-1))
+        sizes = np.array([(levels * x).sum(-1) for x in (1, say, small, spare_rows, others)])
+        if not merged:
+            bins, others = _binned(others)
+            terms = np.array([_totals(bins, len(others), term, range(1, 2))[0] for term in terms])
+        return cls(others, terms, sizes, (say * own).sum(axis=-1))
 
     @classmethod
     def together(cls, parts: Sequence["Errors"]) -> "Errors":
@@ -151,26 +152,31 @@ def _by_count(tally: Tally, centre: Floats) -> tuple[Tally, Floats, Floats, Floa
     number, the count of each, and the total of their squared sums.
     """
     top = tally.weight.max(initial=0)
-    if tally.uneven or top > tally.weight.shape[-1] / 4:
+    if tally.uneven or top > min(_EXACT, tally.weight.shape[-1]):
         return None
     bins, count = tally.weight.astype(np.int32), np.arange(top + 1)
-    if not np.array_equal(bins, tally.weight):
+    if bins.sum(dtype=np.int32) != tally.weight.sum():  # counts with fractions
         return None
     levels, sums, squared = _totals(bins, len(count), tally.sums, range(3))
     squares = sums
     if tally.squares is not tally.sums:
         squares = _totals(bins, len(count), tally.own_squares(), range(1, 2))[0]
-    levels = levels[0] * (count > 0)
+    used = levels[0].any(axis=0) & (count > 0)
+    count, levels, sums, squared, squares = (
+        array[..., used] for array in (count, levels[0], sums, squared, squares)
+    )
     squared += centre * count * (centre * count * levels - 2 * sums)
     merged = replace(tally, weight=levels * count, sums=sums, squares=squares)
-    return merged.shifted(-centre), levels, count * np.sign(levels), squared
+    return merged.shifted(-centre), levels, count, squared
 
 
 def _totals(bins: Codes, size: int, values: Floats, powers: range) -> Floats:
     """(powers, outputs, views, size), from `bins` of (views, levels)."""
     shape = len(bins), size
     cells = (bins + np.arange(0, len(bins) * size, size, dtype=np.int32)[:, None]).ravel()
-    return np.stack([power_sums(None, cells, shape, row.ravel(), powers) for row in values], axis=1)
+    return np.array(
+        [power_sums(None, cells, shape, row.ravel(), powers) for row in values]
+    ).swapaxes(0, 1)
 
 
 def _binned(weights: Floats) -> tuple[Codes, Floats]:

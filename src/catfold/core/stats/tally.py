@@ -149,7 +149,8 @@ class Tally:
 
     def seen_by_folds(self) -> "Tally":
         """From a view for each fold: what each fold may see, then all rows."""
-        return self.each(_others)
+        are_counts = self.squares is self.sums and self.uneven is None
+        return self.each(_other_counts if are_counts else _others)
 
     def __add__(self, other: "Tally") -> "Tally":
         sums = self.sums + other.sums
@@ -250,6 +251,14 @@ def _pad(array: Floats, size: int) -> Floats:
     return (
         np.concatenate([array, np.zeros((*array.shape[:-1], extra))], axis=-1) if extra else array
     )
+
+
+def _other_counts(array: Floats) -> Floats:
+    """`_others` in fewer steps, for counts, which subtract exactly."""
+    result = np.empty((*array.shape[:-2], array.shape[-2] + 1, array.shape[-1]))
+    total = array.sum(axis=-2, keepdims=True, out=result[..., -1:, :])
+    np.subtract(total, array, out=result[..., :-1, :])
+    return result
 
 
 def _others(array: Floats) -> Floats:
