@@ -1,6 +1,6 @@
 """Whether the score measured offline is the score on fresh rows, on seeded hard tables.
 
-python benchmarks/honesty.py [--seeds 20] [--results FILE]
+python benchmarks/honesty.py [--seeds 50] [--first-seed 0] [--results FILE]
 """
 
 import argparse
@@ -132,7 +132,7 @@ def _measure(job, encoders):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--cases", nargs="+", default=CASES, help="such as 'rare, ids'")
     parser.add_argument("--encoders", nargs="+", default=OURS + PEERS)

@@ -128,10 +128,11 @@ class FittedType:
 
     def _in_polars(self, values: pa.Array) -> Any:
         polars = import_module("polars")
+        values = without_views(values)  # the views that PyArrow 21 casts to crash on export
         if pa.types.is_dictionary(values.type):
             if not is_text(values.type.value_type):
-                return polars.Series(values.dictionary_decode())
-            categories = polars.Series(values.dictionary)
+                return polars.Series(without_views(values.dictionary).take(values.indices))
+            categories = polars.Series(without_views(values.dictionary))
             series = categories.gather(polars.Series(values.indices))
             return series.cast(
                 polars.Enum(categories) if values.type.ordered else polars.Categorical
