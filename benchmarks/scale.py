@@ -22,31 +22,36 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from engines import spark_session
 
 
-def write(path, rows, levels=None, part_rows=2_000_000):
-    """A file of parts that are shuffles of one table, so that levels stay as rows grow."""
+def write(path, rows, levels=None, copies=False, part_rows=2_000_000):
+    """A file of parts that are shuffles of one table, so that levels stay as rows grow.
+
+    With `copies` its rows are shuffled whole, and else each column on its own.
+    """
     table, _, y = tables(min(rows, part_rows), *filter(None, [levels]))
     frame = pl.from_arrow(table).with_columns(y=y)
     parts = [
-        frame.lazy().select(pl.all().shuffle(part)) for part in range(max(1, rows // part_rows))
+        frame.lazy().select(
+            pl.col(name).shuffle(part * (1 if copies else 1 + 100 * at))
+            for at, name in enumerate(frame.columns)
+        )
+        for part in range(max(1, rows // part_rows))
     ]
     getattr(pl.concat(parts), f"sink_{path.rsplit('.', 1)[1]}")(path)
 
 
 def streaming():
     heading("`catfold encode`, 6 columns, to Parquet", "4M rows", "40M rows", "Memory ratio")
-    for kind in ("parquet", "csv"):
+    features = {"default features": [], "`--features target`": ["--features", "target"]}
+    for kind, copies in (("parquet", False), ("csv", False), ("parquet", True)):
         for rows in (4, 40):
-            write(f"{rows}.{kind}", rows * 10**6)
-        for name, flags in {
-            "default features": [],
-            "`--features target`": ["--features", "target"],
-        }.items():
+            write(f"{rows}.{kind}", rows * 10**6, copies=copies)
+        for name, flags in list(features.items())[: 1 if copies else None]:
             runs = [
                 command("encode", f"{rows}.{kind}", "-t", "y", "-o", "out.parquet", *flags)
                 for rows in (4, 40)
             ]
             row(
-                f"{kind}, {name}",
+                f"{kind}, {name}" + ", copies of 2M rows" * copies,
                 *(f"{duration(time)}, {peak:.0f} MB" for time, peak in runs),
                 f"{runs[1][1] / runs[0][1]:.2f}",
             )
@@ -106,8 +111,9 @@ def spark():
     }
     for part in range(10):
         ids = pa.array(np.arange(len(y)) + part * len(y))
+        labels = np.roll(y, part)  # so that the parts are not copies of each other
         pyarrow.parquet.write_table(
-            table.append_column("y", pa.array(y)).append_column("id", ids),
+            table.append_column("y", pa.array(labels)).append_column("id", ids),
             f"{part}.parquet",
             row_group_size=250_000,
         )

@@ -1,6 +1,7 @@
 """Copies that resampling made share a fold. Natural repeats do not."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -179,3 +180,34 @@ def test_rows_that_differ_in_any_kind_of_column_are_no_copies(lazy, kind):
 def test_a_column_that_arrow_cannot_hold_passes_through():
     X = pd.DataFrame({"x": list("ab") * 50, "limit": [Decimal(1), Decimal("Infinity")] * 50})
     assert cf.TableEncoder().fit_transform(X, np.arange(100) % 3 > 0).limit.equals(X.limit)
+
+
+@pytest.mark.filterwarnings("always::catfold.errors.CatfoldWarning")
+@pytest.mark.parametrize(
+    ("how", "flags"),
+    [
+        ("oversampled", ""),
+        ("bootstrap", "--weight n --features target,log_count"),
+        ("oversampled", "--by id --features target"),
+        ("cells", "--weight n --weight-type counts --features target"),
+    ],
+)
+def test_a_folder_in_many_batches_equals_one_file(catfold, monkeypatch, how, flags):
+    data, original = resampled("five times" if how == "cells" else how, 1_200)
+    data = data.assign(n=1 + original % 4, id=data.index)
+    if how == "cells":
+        data = data[:2_400].assign(y=data.index[:2_400] // 1_200).drop(columns="id")
+    data.to_parquet("all.parquet")
+    Path("parts").mkdir()
+    for part in range(7):
+        data[350 * part : 350 * part + 350].to_parquet(f"parts/{part}.parquet", index=False)
+    whole = catfold(f"encode all.parquet -t y -o whole.parquet --save whole {flags}")
+    monkeypatch.setattr(table, "KEPT_BYTES", 0)
+    monkeypatch.setattr(table, "BATCH_BYTES", 1)
+    if "--by" not in flags:
+        monkeypatch.delattr(table.Table, "whole")
+    streamed = catfold(f"encode parts -t y -o streamed.parquet --save streamed {flags}")
+    assert streamed.stderr == whole.stderr
+    assert ("copies" in whole.stderr) == (how != "cells")
+    pd.testing.assert_frame_equal(*map(pd.read_parquet, ("streamed.parquet", "whole.parquet")))
+    assert repr(cf.load("streamed")) == repr(cf.load("whole"))

@@ -1,18 +1,22 @@
 """`catfold encode`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import click
 import pyarrow as pa
 
 from catfold.cli import options
+from catfold.cli.copies import Together, copies_of
 from catfold.cli.inputs import TrainingRows, passed_through
 from catfold.cli.summary import case_variants, columns_used, print_summary, skipped
 from catfold.cli.writing import check_outputs, output_kind, table_writer
 from catfold.core import fitting, threads
 from catfold.core.arrays import Numbers
 from catfold.core.checks import require_sound
+from catfold.core.holdout.copies import GROUP
+from catfold.core.holdout.folds import Folds
 from catfold.core.model import Model
 from catfold.engines import batches
 from catfold.engines.frames import ArrowFrame
@@ -83,12 +87,22 @@ def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[st
         rows is not None
         and rows * len(data.plan.subjects) * len(settings.feature_names) <= _VALUES_IN_MEMORY
     )
-    if small or settings.row_by_row or settings.quantile is not None or data.has_copies():
-        model, values = fitting.fit(settings, data.plan, data.whole(), training=True)
-        return model, lambda batch, start: {
-            name: column[start : start + len(batch)] for name, column in values.items()
-        }
-    data.table.release()
-    trained = batches.fit(settings, data.plan, data, training=True)
-    encode_rows = trained.encoder()
-    return trained.model, lambda batch, _: encode_rows(data.keys_and_groups(batch))
+    if not (small or settings.row_by_row or settings.quantile is not None):
+        data.table.release()
+        if (copies := copies_of(data)) is None:
+            trained = batches.fit(settings, data.plan, data, training=True)
+            encode_rows = trained.encoder()
+            return trained.model, lambda batch, _: encode_rows(data.keys_and_groups(batch))
+        # With --by, a copy's group is the lowest id, which only the whole table gives.
+        if not settings.holdout_columns and (marker := Together(data, copies)).suffices:
+            copies.warn(shared=True)
+            by_group = replace(settings, cv=Folds(settings.holdout.n, GROUP))
+            trained = batches.fit(by_group, data.plan.with_together(copies.by_class), marker, True)
+            encode_rows = trained.encoder()
+            return replace(trained.model, settings=settings), lambda batch, start: encode_rows(
+                marker.rows(marker.marked(batch, start))
+            )
+    model, values = fitting.fit(settings, data.plan, data.whole(), training=True)
+    return model, lambda batch, start: {
+        name: column[start : start + len(batch)] for name, column in values.items()
+    }

@@ -13,15 +13,14 @@ from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, matches, trimm
 from catfold.cli.reading.source import ReadOptions
 from catfold.cli.reading.table import Table
 from catfold.cli.reading.times import read_times, spells_dates
-from catfold.core.arrays import Column, take, to_arrow
+from catfold.core.arrays import Column, to_arrow
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.past import Past
-from catfold.core.holdout.repeats import sample_positions
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import Spelling, is_text
 from catfold.core.model import Model
 from catfold.core.plan import make_plan
-from catfold.core.rows import Rows, copies_in_sample
+from catfold.core.rows import Rows
 from catfold.core.settings import Settings
 from catfold.core.target import read_weights
 from catfold.engines.frames import ArrowFrame
@@ -192,20 +191,6 @@ class TrainingRows:
         others = self.plan.others if self.settings.holdout is not None else []
         return self.rows(self.table.whole([*self.needed, *self.plan.covariates, *others]))
 
-    def has_copies(self) -> bool:
-        """From a sample, without holding the table."""
-        if not self.settings.minds_copies(training=True):
-            return False
-        size, start, parts = self.table.count_rows(self.needed[0]), 0, []
-        positions = sample_positions(size)
-        for batch in self.tables("Checking", self.plan.others):
-            inside = positions[(positions >= start) & (positions < start + len(batch))] - start
-            columns = [take(column, inside) for column in batch.columns]
-            parts.append(pa.Table.from_arrays(columns, names=batch.column_names))
-            start += len(batch)
-        sample = self.rows(pa.concat_tables(parts))
-        return copies_in_sample(self.settings, self.plan, sample, size) is not None
-
     def keys_and_groups(self, batch: pa.Table) -> Rows:
         holdout = None if self.fitted else self.settings.holdout
         columns = (
@@ -219,17 +204,19 @@ class TrainingRows:
         cells = ArrowFrame(batch).take
         return Rows(columns, len(batch), cells, groups=groups, spelling=self.settings.spelling)
 
+    def labels_of(self, table: pa.Table) -> Column | None:
+        if self.target is None or not self.settings.needs_target:
+            return None
+        return self.labels.read(table[self.target]) if self.labels else table[self.target]
+
     def rows(self, table: pa.Table) -> Rows:
-        y = None
-        if self.target is not None and self.settings.needs_target:
-            y = self.labels.read(table[self.target]) if self.labels else table[self.target]
         covariates = [
             name for name in self.plan.covariates if name in table.column_names and not self.fitted
         ]
         timed = isinstance(self.settings.holdout, Past) and not self.fitted
         return replace(
             self.keys_and_groups(table),
-            y=y,
+            y=self.labels_of(table),
             weight=None if self.weight is None else read_weights(self._numbers(table, self.weight)),
             times=self._times(table) if timed else {},
             numbers={name: self._numbers(table, name) for name in covariates},

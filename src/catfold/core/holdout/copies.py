@@ -17,6 +17,9 @@ from catfold.core.levels.vocabulary import pack
 from catfold.core.stats.quantile import sort_by_code
 from catfold.errors import LeakageWarning, warn
 
+# The columns that carry what `Copies.together` gives. No column of a user's has such a name.
+GROUP, WEIGHT = "\0group", "\0weight"
+
 
 @dataclass(frozen=True)
 class Copies:

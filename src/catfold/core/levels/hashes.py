@@ -17,7 +17,10 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 def cell_hashes(column: Column) -> Numbers:
     if is_number(column.type) or pa.types.is_boolean(column.type):
         numbers = to_numpy(column.cast(pa.float64(), safe=False), np.nan)
-        return np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)
+        bits: Numbers = np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)
+        if column.type in (pa.int64(), pa.uint64()):  # floats round those past 2**53
+            bits ^= (to_numpy(column).view(np.uint64) & 0xFFF) * (np.abs(numbers) >= 2**53) * _MIXER
+        return bits
     values, codes = distinct(column, "", Spelling())
     if pa.types.is_temporal(values.type):
         values = values.view(pa.int64() if values.type.bit_width == 64 else pa.int32())

@@ -8,7 +8,7 @@ import narwhals as nw
 import pyarrow as pa
 
 from catfold.core.arrays import to_numpy
-from catfold.core.holdout.copies import Copies
+from catfold.core.holdout.copies import GROUP, WEIGHT, Copies
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.repeats import sample_positions
 from catfold.core.plan import Plan
@@ -17,8 +17,6 @@ from catfold.core.settings import Settings
 from catfold.engines.lazy.backend import POSITION, Backend
 from catfold.engines.lazy.expressions import Lessons, level
 from catfold.engines.lazy.stream import Stream
-
-GROUP, WEIGHT = "\0group", "\0weight"  # no column of a user's has such a name
 
 
 def with_copies_together(
