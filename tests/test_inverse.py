@@ -172,3 +172,10 @@ def test_tidied_levels_come_back_as_their_categories():
     encoder = cf.OrdinalEncoder(["x", ("x", "z")], ignore_case=True, trim=True)
     back = encoder.inverse_transform(encoder.fit_transform(X).drop(columns="z"))
     pd.testing.assert_frame_equal(back, X)
+
+
+def test_a_remembered_type_holds_none_of_the_rows(make, tmp_path):
+    cf.OrdinalEncoder().fit(make({"x": ["a rather long name", "another"] * 500})).save(
+        tmp_path / "m"
+    )
+    assert (tmp_path / "m").stat().st_size < 8_000

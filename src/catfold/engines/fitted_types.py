@@ -57,7 +57,10 @@ def _dtype(frame: Frame, name: str) -> str:
 
 
 def _packed(column: Column) -> str:
-    empty = (chunks(column) or [whole(column)])[0].slice(0, 0)
+    # A slice of no rows would still be written with all the text of its column.
+    empty = pa.nulls(0, column.type)
+    if pa.types.is_dictionary(column.type):
+        empty = (chunks(column) or [whole(column)])[0].slice(0, 0)
     batch, sink = pa.RecordBatch.from_arrays([empty], names=["values"]), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)

@@ -44,11 +44,11 @@ def read_intervals(texts: pa.Array) -> dict[Interval, int]:
 
 def in_numeric_order(texts: pa.Array, order: Codes, notation: str) -> Codes:
     """`order` sorted by what the texts stand for. The rest, such as NA, follow as they were."""
+    if notation == INTERVALS and not read_intervals(texts):
+        return order
     texts = texts.take(to_arrow(order))
     values: list[Any]
     if notation == INTERVALS:
-        if not read_intervals(texts):
-            return order
         values = [read_interval(text or "") for text in texts.to_pylist()]
     else:
         try:
