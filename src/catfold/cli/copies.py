@@ -61,7 +61,8 @@ class Together:
         alike: list[_Kinds] = []
         rows = 0
         for batch in data.tables("Matching", copies.columns):
-            weight, positions = data.rows(batch).weight, np.arange(rows, rows := rows + len(batch))
+            weight, positions = data.rows(batch).weight, np.arange(rows, rows + len(batch))
+            rows += len(batch)
             for parts, hashes in zip((cells, alike), self._hashes(batch), strict=True):
                 parts.append(
                     _Kinds(hashes, positions, np.ones(len(batch)) if weight is None else weight)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from catfold.cli.contents import FileContents
 from catfold.cli.reading.labels import LabelReader, typed_label
-from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, matches, trimmed_cells, without
+from catfold.cli.reading.numbers import NA_MARKERS, NumberReader, trimmed_cells, without
 from catfold.cli.reading.source import ReadOptions
 from catfold.cli.reading.table import Table
 from catfold.cli.reading.times import read_times, spells_dates
@@ -17,7 +17,7 @@ from catfold.core.arrays import Column, to_arrow
 from catfold.core.holdout.folds import Folds
 from catfold.core.holdout.past import Past
 from catfold.core.levels.levels import Levels
-from catfold.core.levels.values import Spelling, is_text
+from catfold.core.levels.values import Spelling, is_text, matches
 from catfold.core.model import Model
 from catfold.core.plan import make_plan
 from catfold.core.rows import Rows

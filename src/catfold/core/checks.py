@@ -8,7 +8,6 @@ from catfold.core.arrays import Codes, to_arrow
 from catfold.core.levels.levels import Levels
 from catfold.core.levels.values import parse
 from catfold.core.model import Model
-from catfold.core.stats.smoothing import TINY
 from catfold.core.stats.statistic import has_one_class
 from catfold.core.stats.tally import Tally
 from catfold.core.target import Target
@@ -45,10 +44,9 @@ def require_sound(model: Model, label_name: str | None = None, complete: bool = 
 def _decides(tally: Tally, share: float) -> bool:
     """Whether the levels explain this share of the labels' variance."""
     overall = tally.overall
-    variance = (overall.squares - overall.sums * (overall.sums / overall.weight)).sum()
+    variance = (overall.squares - overall.explained()).sum()
     for part in (tally.levels(slice(16)), tally):  # the first levels usually settle it
-        within = part.squares - part.sums * (part.sums / (part.weight + TINY))
-        if within.sum() > (1 - share) * variance:
+        if (part.squares - part.explained()).sum() > (1 - share) * variance:
             return False
     return bool(variance > 1e-12 * overall.squares.sum())
 

@@ -216,7 +216,7 @@ def _format_1_tally(entry: dict[str, Any], read: _Reader, target: Target, size: 
     if entry["weight_squares"]:
         row_weight = read.floats(entry["weight_squares"], 1, size) / (tally.weight + TINY)
     if target.kind == "continuous" and not entry["level_squares"]:
-        explained = tally.sums * (tally.sums / (tally.weight + TINY))
+        explained = tally.explained()
         within = np.maximum(read.floats(entry["squares"], 1) - explained.sum(), 0)
         spare = np.maximum(tally.weight - row_weight, 0)
         tally = replace(tally, squares=explained + within * (spare / (spare.sum() + TINY)))

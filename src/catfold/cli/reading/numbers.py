@@ -11,7 +11,7 @@ from catfold.cli.reading.table import Table
 from catfold.core import threads
 from catfold.core.arrays import Column, Mask, sum_by, to_arrow, to_numpy
 from catfold.core.levels.distinct import distinct
-from catfold.core.levels.values import DIGIT_GAPS, NA_WORDS, Spelling
+from catfold.core.levels.values import DIGIT_GAPS, NA_WORDS, Spelling, matches
 from catfold.errors import CatfoldError, quote
 
 NA_MARKERS = f"(?i)^({NA_WORDS})$"
@@ -25,10 +25,6 @@ _PATTERNS = {
     for mark, group in (".,", ",.")
 }
 _WITH_UNIT = rf"^\(?{_SIGN}[$€£¥₹]?[{_GAPS}]?{_SIGN}[0-9][0-9.,{_GAPS}]*[$€£¥₹%]?\)?$"
-
-
-def matches(texts: pa.Array, pattern: str) -> Mask:
-    return to_numpy(pc.match_substring_regex(texts, pattern))
 
 
 def trimmed_cells(column: Column) -> tuple[pa.Array, np.ndarray]:

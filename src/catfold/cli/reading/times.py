@@ -6,8 +6,9 @@ from functools import cache
 
 import pyarrow as pa
 
-from catfold.cli.reading.numbers import NA_MARKERS, matches, trimmed_cells, without
+from catfold.cli.reading.numbers import NA_MARKERS, trimmed_cells, without
 from catfold.core.arrays import Column, to_arrow
+from catfold.core.levels.values import matches
 from catfold.errors import CatfoldError
 
 _MOMENT = re.compile(

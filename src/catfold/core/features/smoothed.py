@@ -64,7 +64,7 @@ class Smoothed:
         all rows.
         """
         target = ledger.target or Target()
-        statistic = statistic_of(settings, target, feature)
+        statistic = _statistic(settings, target, feature)
         kind = "binary" if target.rates else target.kind
         kind = kind if feature == "woe" or settings.statistic == "mean" else ""
         fixed = _fixed_rule(settings, ledger, subject)
@@ -163,7 +163,7 @@ def _fixed_rule(settings: Settings, ledger: Ledger, subject: Subject) -> Rule | 
     return settings.smoothing
 
 
-def statistic_of(settings: Settings, target: Target, feature: str) -> Mean:
+def _statistic(settings: Settings, target: Target, feature: str) -> Mean:
     repeats = settings.smoothing is not None
     if feature == "woe":
         return WeightOfEvidence(0.0, target.rates, repeats, -1.0 if settings.scorecard else 1.0)

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catfold.core.arrays import Column, Mask, Numbers, to_numpy
-from catfold.core.levels.values import NA_WORDS, SPACES
+from catfold.core.arrays import Column, Numbers, to_numpy
+from catfold.core.levels.values import NA_WORDS, SPACES, matches
 
 Batch: TypeAlias = Mapping[str, Column]
 ODD_SHARE = 0.05  # of the filled cells, which may be mistyped or say "soon"
@@ -65,7 +65,7 @@ def dates_among(
     for batch in scan(list(cells)) if cells else []:
         for name in list(cells):
             for texts, rows in _pieces(batch[name]):
-                cells[name] += [rows[~_match(texts, x)].sum() for x in (BLANK, DATE_OR_BLANK)]
+                cells[name] += [rows[~matches(texts, x)].sum() for x in (BLANK, DATE_OR_BLANK)]
                 if cells[name][1] > max(_CLEARLY_TEXT, cells[name][0] / 2):
                     del cells[name]
                     break
@@ -92,7 +92,3 @@ def _pieces(column: Column) -> Iterable[tuple[pa.Array, Numbers]]:
         if len(found):
             yield found.field("values"), to_numpy(found.field("counts"))
         start, size = start + size, 8 * size
-
-
-def _match(texts: pa.Array, pattern: str) -> Mask:
-    return to_numpy(pc.match_substring_regex(texts, pattern))

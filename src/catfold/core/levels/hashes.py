@@ -7,11 +7,9 @@ import pyarrow as pa
 
 from catfold.core.arrays import Column, Numbers, to_numpy, whole
 from catfold.core.levels.distinct import distinct
-from catfold.core.levels.kept import key_hashes
+from catfold.core.levels.kept import MIXER, key_hashes
 from catfold.core.levels.values import Spelling, is_number, is_text
 from catfold.errors import CatfoldError
-
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def cell_hashes(column: Column) -> Numbers:
@@ -19,7 +17,7 @@ def cell_hashes(column: Column) -> Numbers:
         numbers = to_numpy(column.cast(pa.float64(), safe=False), np.nan)
         bits: Numbers = np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)
         if column.type in (pa.int64(), pa.uint64()):  # floats round those past 2**53
-            bits ^= (to_numpy(column).view(np.uint64) & 0xFFF) * (np.abs(numbers) >= 2**53) * _MIXER
+            bits ^= (to_numpy(column).view(np.uint64) & 0xFFF) * (np.abs(numbers) >= 2**53) * MIXER
         return bits
     values, codes = distinct(column, "", Spelling())
     if pa.types.is_temporal(values.type):
@@ -46,6 +44,6 @@ def row_hashes(parts: Iterable[Numbers]) -> Numbers:
     hashes = first.astype(np.uint64)
     for part in others:
         hashes ^= hashes >> np.uint64(32)
-        hashes *= _MIXER
+        hashes *= MIXER
         hashes += part.astype(np.uint64)
     return hashes

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from catfold.core.arrays import UNSEEN, Codes, Mask, Numbers, text_bytes, to_arrow, to_numpy
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
@@ -52,14 +52,14 @@ class KeptIndex:
 
 
 def _mixed(words: Numbers) -> Numbers:
-    words *= _MIXER
+    words *= MIXER
     words ^= words >> np.uint64(32)
     return words
 
 
 def key_hashes(keys: pa.Array) -> Numbers:
     if keys.type == pa.int64():
-        return _mixed(to_numpy(keys).astype(np.uint64)) * _MIXER
+        return _mixed(to_numpy(keys).astype(np.uint64)) * MIXER
     offsets = np.frombuffer(keys.buffers()[1], np.int64, len(keys) + 1, 8 * keys.offset)
     content = bytes(text_bytes(keys)) + bytes(8)
     words: Numbers = np.ndarray(
@@ -67,7 +67,7 @@ def key_hashes(keys: pa.Array) -> Numbers:
     )  # one at every byte
     start, left = offsets[:-1] - offsets[0], np.diff(offsets)
     hashes = _mixed(
-        left.astype(np.uint64) + (words[start] & _BYTE_MASKS.take(left, mode="clip")) * _MIXER
+        left.astype(np.uint64) + (words[start] & _BYTE_MASKS.take(left, mode="clip")) * MIXER
     )
     rows = np.arange(len(keys))
     while len(longer := np.flatnonzero(left > 8)):
@@ -75,4 +75,4 @@ def key_hashes(keys: pa.Array) -> Numbers:
         hashes[rows] = _mixed(
             hashes.take(rows) + (words[start] & _BYTE_MASKS.take(left, mode="clip"))
         )
-    return hashes * _MIXER
+    return hashes * MIXER

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catfold.core.arrays import to_arrow, to_numpy
+from catfold.core.arrays import Mask, to_arrow, to_numpy
 from catfold.errors import CatfoldTypeError
 
 SPACES = " \t\r\n\u00a0"
@@ -52,6 +52,10 @@ class Spelling:
 
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.large_string(), pa.string_view(), pa.string())
+
+
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    return to_numpy(pc.match_substring_regex(texts, pattern))
 
 
 def is_number(kind: pa.DataType) -> bool:

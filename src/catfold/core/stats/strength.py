@@ -121,7 +121,7 @@ def learned_prior(tally: Tally, strength: Floats) -> Floats:
 
 def wild_levels(tally: Tally) -> Mask:
     """(views, levels): those whose amounts vary so wildly that they drown the rest."""
-    within = np.maximum(tally.squares - tally.sums * (tally.sums / (tally.weight + TINY)), 0)[0]
+    within = np.maximum(tally.squares - tally.explained(), 0)[0]
     spare = np.maximum(tally.spare_weight(), 0)
 
     def pooled(kept: Any) -> Floats:

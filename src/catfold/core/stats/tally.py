@@ -92,6 +92,10 @@ class Tally:
         """The weight left once a level's mean is fitted: n - 1 when rows count alike."""
         return self.weight - self.row_weight()
 
+    def explained(self) -> Floats:
+        """The part of `squares` that the levels' means account for."""
+        return self.sums * (self.sums / (self.weight + TINY))
+
     def own_squares(self) -> Floats:
         """The sum of (w * y)**2: the part of a squared sum in which each row meets itself."""
         return self.uneven.squares * self.unit if self.uneven else self.squares
