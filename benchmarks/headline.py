@@ -16,7 +16,7 @@ from timing import duration, extra_megabytes, heading, python, row, seconds
 from workloads import CONTAINERS, tables
 
 import catfold
-from catfold.core import threads
+from catfold.kernels import threads
 
 ROWS = 2_000_000
 # Each peer gets the kind of frame that it is written for, so that none pays for a conversion.

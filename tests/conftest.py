@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 from tables import CONTAINERS
 
 from catfold.cli.main import main
-from catfold.core.compiled import switch
+from catfold.kernels.compiled import switch
 
 settings.register_profile(
     "seeded",

@@ -6,10 +6,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from catfold.core.compiled.switch import warm_up as warm_up
-    from catfold.core.holdout.folds import Folds as Folds
-    from catfold.core.holdout.past import Past as Past
-    from catfold.core.stats.smoothing import Sigmoid as Sigmoid
     from catfold.encoding import Encoding as Encoding
     from catfold.errors import CatfoldError as CatfoldError
     from catfold.errors import CatfoldWarning as CatfoldWarning
@@ -21,28 +17,32 @@ if TYPE_CHECKING:
     from catfold.estimators.table import TableEncoder as TableEncoder
     from catfold.estimators.target import TargetEncoder as TargetEncoder
     from catfold.estimators.woe import WoEEncoder as WoEEncoder
+    from catfold.features.smoothing.rules import Sigmoid as Sigmoid
+    from catfold.holdouts.folds import Folds as Folds
+    from catfold.holdouts.past import Past as Past
     from catfold.insight.ranking import rank as rank
     from catfold.insight.reporting import report as report
+    from catfold.kernels.compiled.switch import warm_up as warm_up
 
 # Each name is imported on first use, which keeps scikit-learn out of services and the command line.
 _HOMES = {
     "CatfoldError": "errors",
     "CatfoldWarning": "errors",
     "Encoding": "encoding",
-    "Folds": "core.holdout.folds",
+    "Folds": "holdouts.folds",
     "FrequencyEncoder": "estimators.frequency",
     "LeakageWarning": "errors",
     "OneHotEncoder": "estimators.onehot",
     "OrdinalEncoder": "estimators.ordinal",
-    "Past": "core.holdout.past",
-    "Sigmoid": "core.stats.smoothing",
+    "Past": "holdouts.past",
+    "Sigmoid": "features.smoothing.rules",
     "TableEncoder": "estimators.table",
     "TargetEncoder": "estimators.target",
     "WoEEncoder": "estimators.woe",
     "load": "estimators.loading",
     "rank": "insight.ranking",
     "report": "insight.reporting",
-    "warm_up": "core.compiled.switch",
+    "warm_up": "kernels.compiled.switch",
 }
 __all__ = list(_HOMES)
 

@@ -4,22 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from catfold.core import updating
-from catfold.core.checks import require_sound
-from catfold.core.model import Model
-from catfold.core.record import RecordEncoder
-from catfold.core.settings import Settings
-from catfold.core.table import level_table
-from catfold.engines import memory
-from catfold.engines.columns import name_of
-from catfold.engines.frames import is_lazy, library_of, table_for
+from catfold import fit as updating
+from catfold import routes
+from catfold.backends.frames.frames import library_of, table_for
+from catfold.backends.record import RecordEncoder
+from catfold.backends.sql.tables import write_tables
 from catfold.errors import CatfoldError, needs_extra
-from catfold.export import saved
-from catfold.export.tables import write_tables
+from catfold.model.model import Model
+from catfold.model.table import level_table
+from catfold.saving import file as saved
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +38,7 @@ class Encoding:
 
     def transform(self, X: Any) -> Any:
         """Encode new rows. The result is the same kind of table as `X`."""
-        return _engine(X).transform(self.model, X)
+        return routes.transform(self.model, X)
 
     def transform_one(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
         """Encode one record, as `transform` would. Safe to call from many threads."""
@@ -68,7 +64,7 @@ class Encoding:
         weight. With `lookups`, levels come from the tables that `to_tables` wrote with that prefix.
         """
         with needs_extra("sql"):
-            from catfold.export.sql import to_sql
+            from catfold.backends.sql.query import to_sql
         return to_sql(self.model, table, dialect, passthrough, lookups)
 
     def to_tables(
@@ -83,13 +79,13 @@ class Encoding:
         `missing` is the text that stands for a missing value; by default "None", "nan" and "<NA>".
         """
         with needs_extra("onnx"):
-            from catfold.export.graph import MISSING
-            from catfold.export.onnx_model import to_onnx
+            from catfold.backends.onnx.graph import MISSING
+            from catfold.backends.onnx.standalone import to_onnx
         return to_onnx(self.model, MISSING if missing is None else [missing])
 
     def table(self, column: Any) -> Any:
         """Level, count, frequency, raw mean and encoded value, commonest level first."""
-        return table_for(level_table(self.model, self.model.plan.subject(column)), self.library)
+        return table_for(level_table(self.model, self.model.plan.field(column)), self.library)
 
     def drift(self, X: Any) -> Any:
         """For each column, how far these rows differ from training's, and whether it has
@@ -98,7 +94,7 @@ class Encoding:
         from catfold.insight.drift import counting, drift_table
 
         model = counting(self.model)
-        return table_for(drift_table(model, _engine(X).ledger(model, X, None, None)), library_of(X))
+        return table_for(drift_table(model, routes.tallies_of(model, X, None, None)), library_of(X))
 
     def plot(self, column: Any, ax: Any = None, label: Any = None) -> Any:
         """Draw raw means, smoothed values, the prior and counts on Matplotlib axes, and return
@@ -108,15 +104,11 @@ class Encoding:
         """
         from catfold.insight.plotting import plot
 
-        return plot(self.model, self.model.plan.subject(column), ax, label)
+        return plot(self.model, self.model.plan.field(column), ax, label)
 
     def updated(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Encoding":
         """A new encoding that has also learned from these rows."""
-        updating.require_updatable(self.model.settings)
-        if not self.model.plan.subjects:
-            return self
-        added = _engine(X).ledger(self.model, X, y, sample_weight)
-        return replace(self, model=updating.update(self.model, added))
+        return replace(self, model=routes.updated(self.model, X, y, sample_weight))
 
     def merge(self, other: "Encoding") -> "Encoding":
         """A new encoding, of the rows of both."""
@@ -126,25 +118,3 @@ class Encoding:
                 "Give an encoder's `encoding_`."
             )
         return replace(self, model=updating.merge(self.model, other.model))
-
-
-def fit(
-    settings: Settings,
-    X: Any,
-    y: Any,
-    weight: Any,
-    groups: Any,
-    training: bool,
-    complete: bool = True,
-) -> tuple[Encoding, Any]:
-    """The encoding and, if `training`, the rows encoded under the holdout.
-
-    Unless the fit is `complete`, updates will follow.
-    """
-    model, result = _engine(X).fit(settings, X, y, weight, groups, training)
-    require_sound(model, name_of(y), complete)
-    return Encoding(model, library_of(X)), result
-
-
-def _engine(X: Any) -> Any:
-    return import_module("catfold.engines.lazy.engine") if is_lazy(X) else memory

@@ -5,17 +5,17 @@ from typing import Any
 import click
 import numpy as np
 
+from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
-from catfold.cli.inputs import NewRows, passed_through
-from catfold.cli.reading.numbers import NumberReader
 from catfold.cli.summary import columns_used, print_summary, unseen_shares
-from catfold.cli.writing import check_outputs, output_kind, table_writer
-from catfold.core import threads
-from catfold.core.arrays import UNSEEN
-from catfold.core.overlap import LevelCounts
-from catfold.engines.frames import ArrowFrame
-from catfold.engines.memory import assemble_table
-from catfold.export import saved
+from catfold.files.inputs import NewRows, passed_through
+from catfold.files.reading.numbers import NumberReader
+from catfold.files.writing import check_outputs, output_kind, table_writer
+from catfold.kernels import threads
+from catfold.kernels.arrays import UNSEEN
+from catfold.model.overlap import LevelCounts
+from catfold.saving import file as saved
+from catfold.sources.memory import assemble_table
 
 EXAMPLES = """\b
 Examples:
@@ -47,11 +47,9 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
     data = NewRows(path, options.take_read_options(flags), model)
     table, rows = data.table, 0
     kept = [item for item in model.layout(table.names) if isinstance(item, str)]
-    singles = [
-        subject for subject in model.plan.subjects if not subject.is_cross
-    ] or model.plan.subjects
-    unseen = {subject.name: 0 for subject in singles}
-    overlap = LevelCounts(model.ledger.counts) if model.settings.holdout and singles else None
+    singles = [field for field in model.plan.fields if not field.is_cross] or model.plan.fields
+    unseen = {field.name: 0 for field in singles}
+    overlap = LevelCounts(model.tallies.counts) if model.settings.holdout and singles else None
     with threads.limit(n_jobs or None), table_writer(output) as write:
         numbers = NumberReader(table, [name for name in kept if name in table.untyped])
         for batch in table.batches("Encoding"):
@@ -66,8 +64,8 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
             rows += len(batch)
             if overlap:
                 overlap.add(codes)
-            for subject in singles:
-                unseen[subject.name] += int(np.count_nonzero(codes[subject.key] == UNSEEN))
+            for field in singles:
+                unseen[field.name] += int(np.count_nonzero(codes[field.key] == UNSEEN))
     if overlap and overlap.are_training_rows():
         click.echo(
             "Warning: these look like the training rows, so each value includes its row's own "

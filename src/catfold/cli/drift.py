@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
+from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
-from catfold.cli.inputs import NewRows
 from catfold.cli.summary import print_table
-from catfold.cli.writing import check_outputs
-from catfold.core.rows import Rows
-from catfold.engines.batches import add_up
-from catfold.engines.frames import ArrowFrame
-from catfold.export import saved
+from catfold.files.inputs import NewRows
+from catfold.files.writing import check_outputs
 from catfold.insight.drift import counting, drift_table
+from catfold.model.rows import Rows
+from catfold.saving import file as saved
+from catfold.sources.batches import add_up
 
 EXAMPLES = """\b
 Examples:
@@ -42,7 +42,7 @@ def drift(encoder: str, path: str, output: str | None, fail: bool, **flags: Any)
     data = NewRows(path, options.take_read_options(flags), model)
     batches = (
         Rows(data.keys(batch), len(batch), ArrowFrame(batch).take)
-        for batch in data.table.batches("Counting", model.plan.sources)
+        for batch in data.table.batches("Counting", model.plan.columns_read)
     )
     table = drift_table(model, add_up(model.settings, model.plan, batches))
     print_table(table, output)

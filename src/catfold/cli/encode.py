@@ -7,21 +7,21 @@ from typing import Any
 import click
 import pyarrow as pa
 
+from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
-from catfold.cli.copies import Together, copies_of
-from catfold.cli.inputs import TrainingRows, passed_through
 from catfold.cli.summary import case_variants, columns_used, print_summary, skipped
-from catfold.cli.writing import check_outputs, output_kind, table_writer
-from catfold.core import fitting, threads
-from catfold.core.arrays import Numbers
-from catfold.core.checks import require_sound
-from catfold.core.holdout.copies import GROUP
-from catfold.core.holdout.folds import Folds
-from catfold.core.model import Model
-from catfold.engines import batches
-from catfold.engines.frames import ArrowFrame
-from catfold.engines.memory import assemble_table
-from catfold.export import saved
+from catfold.files.copies import Together, copies_of
+from catfold.files.inputs import TrainingRows, passed_through
+from catfold.files.writing import check_outputs, output_kind, table_writer
+from catfold.holdouts.copies import GROUP
+from catfold.holdouts.folds import Folds
+from catfold.kernels import threads
+from catfold.kernels.arrays import Numbers
+from catfold.model.checks import require_sound
+from catfold.model.model import Model
+from catfold.saving import file as saved
+from catfold.sources import batches, fitting
+from catfold.sources.memory import assemble_table
 
 _VALUES_IN_MEMORY = 20_000_000  # beyond these, a second pass over the keys takes less memory
 EXAMPLES = """\b
@@ -81,11 +81,11 @@ def encode(
 def _train(data: TrainingRows) -> tuple[Model, Callable[[pa.Table, int], dict[str, Numbers]]]:
     """The model, and a function from a batch and its first row to its training values."""
     settings, rows = data.settings, data.table.rows_if_kept()
-    if not data.plan.subjects and rows != 0:
+    if not data.plan.fields and rows != 0:
         return Model.passing_through(settings, data.plan), lambda batch, start: {}
     small = (
         rows is not None
-        and rows * len(data.plan.subjects) * len(settings.feature_names) <= _VALUES_IN_MEMORY
+        and rows * len(data.plan.fields) * len(settings.feature_names) <= _VALUES_IN_MEMORY
     )
     if not (small or settings.row_by_row or settings.quantile is not None):
         data.table.release()

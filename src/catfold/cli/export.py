@@ -2,11 +2,11 @@
 
 import click
 
+from catfold.atomic import replacing
 from catfold.cli import options
-from catfold.cli.writing import check_outputs
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
-from catfold.export.atomic import replacing
+from catfold.files.writing import check_outputs
 
 EXAMPLES = """\b
 Examples:

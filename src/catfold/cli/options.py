@@ -10,13 +10,13 @@ from typing import Any
 
 import click
 
-from catfold.cli.reading.source import ReadOptions
-from catfold.core.holdout.folds import Folds
-from catfold.core.holdout.past import Past
-from catfold.core.levels.values import parse
-from catfold.core.settings import FEATURES
-from catfold.core.stats.smoothing import Sigmoid
 from catfold.errors import CatfoldError
+from catfold.features.smoothing.rules import Sigmoid
+from catfold.files.reading.source import ReadOptions
+from catfold.holdouts.folds import Folds
+from catfold.holdouts.past import Past
+from catfold.keys.values import parse
+from catfold.model.settings import FEATURES
 
 Command = Callable[..., Any]
 

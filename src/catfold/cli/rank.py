@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from catfold.cli import options
-from catfold.cli.inputs import TrainingRows
 from catfold.cli.summary import print_table
-from catfold.cli.writing import check_outputs
-from catfold.core import threads
+from catfold.files.inputs import TrainingRows
+from catfold.files.writing import check_outputs
 from catfold.insight.ranking import rank_rows
+from catfold.kernels import threads
 
 EXAMPLES = """\b
 Examples:
@@ -39,5 +39,5 @@ def rank(
             crosses=None,
             **options.parameters(flags),
         )
-        data.plan.require_subjects("rank")
+        data.plan.require_fields("rank")
         print_table(rank_rows(data.settings, data.plan, data.whole()), output)

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from catfold.cli import options
-from catfold.cli.inputs import TrainingRows
-from catfold.cli.writing import check_outputs
-from catfold.core import threads
+from catfold.files.inputs import TrainingRows
+from catfold.files.writing import check_outputs
 from catfold.insight.reporting import write_report
+from catfold.kernels import threads
 
 EXAMPLES = """\b
 Examples:
@@ -36,6 +36,6 @@ def report(path: str, output: str, target: str | None, weight: str | None, **fla
         data = TrainingRows.open(
             path, read_options, target, weight, features=["target"], **options.parameters(flags)
         )
-        data.plan.require_subjects("rank")
+        data.plan.require_fields("rank")
         write_report(data.settings, data.plan, data.whole(), output)
     click.echo(f"Wrote {output}")

@@ -6,10 +6,10 @@ import click
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catfold.cli.reading.table import Table
-from catfold.cli.writing import table_writer
-from catfold.core.model import Model
+from catfold.files.reading.table import Table
+from catfold.files.writing import table_writer
 from catfold.insight.wording import cell
+from catfold.model.model import Model
 
 _SHORT_HEADINGS = {
     "missing_share": "missing",
@@ -36,15 +36,15 @@ def listing(items: Iterable[str], most: int = 12) -> str:
 
 
 def columns_used(model: Model, table: Table) -> dict[str, str]:
-    subjects, sizes = model.plan.subjects, model.ledger.vocabulary.size
-    singles = {subject.name: sizes(subject.key) for subject in subjects if not subject.is_cross}
+    fields, sizes = model.plan.fields, model.tallies.vocabulary.size
+    singles = {field.name: sizes(field.key) for field in fields if not field.is_cross}
     lines = {
         "Title rows": f"{table.source.title_rows} skipped" if table.source.title_rows else "",
         "Encoded": listing(f"{name} ({levels:,} levels)" for name, levels in singles.items()),
-        "Crosses": listing(" x ".join(subject.columns) for subject in subjects if subject.is_cross),
+        "Crosses": listing(" x ".join(field.columns) for field in fields if field.is_cross),
         "Left alone": listing(name for name in table.names if name not in singles) or "none",
     }
-    if target := model.ledger.target:
+    if target := model.tallies.target:
         if target.kind == "binary":
             lines["Positive class"] = listing([str(target.event)])
         lines["Classes"] = listing(map(str, target.classes)) if target.kind == "multiclass" else ""
@@ -58,8 +58,8 @@ def skipped(model: Model) -> dict[str, str]:
 
 def case_variants(model: Model) -> dict[str, str]:
     found = {}
-    for name in model.plan.sources:
-        levels = model.ledger.vocabulary.levels[name,]
+    for name in model.plan.columns_read:
+        levels = model.tallies.vocabulary.levels[name,]
         if levels.kind == "text" and not (lowered := pc.utf8_lower(levels.values)).equals(
             levels.values
         ):

@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
+from catfold import fit as updating
 from catfold.cli import options
-from catfold.cli.inputs import NewRows, TrainingRows
 from catfold.cli.summary import listing, print_summary
-from catfold.cli.writing import check_outputs
-from catfold.core import updating
-from catfold.engines.batches import add_up
 from catfold.errors import CatfoldError
-from catfold.export import saved
+from catfold.files.inputs import NewRows, TrainingRows
+from catfold.files.writing import check_outputs
+from catfold.saving import file as saved
+from catfold.sources.batches import add_up
 
 EXAMPLES = """\b
 Examples:
@@ -35,7 +35,7 @@ def update(
     """
     model, save = saved.load(encoder), save or encoder
     check_outputs([None, save], [path])
-    model.plan.require_subjects("update")
+    model.plan.require_fields("update")
     updating.require_updatable(model.settings)
     target = target or model.plan.target if model.settings.needs_target else None
     weight = weight or model.plan.weight
@@ -48,10 +48,10 @@ def update(
     added = add_up(model.settings, model.plan, map(data.rows, data.tables("Learning", [])))
     updated = updating.update(model, added)
     saved.save(updated, save)
-    before, after = model.ledger.vocabulary.size, updated.ledger.vocabulary.size
-    gained = listing(f"{s.name} {after(s.key) - before(s.key):,}" for s in model.plan.subjects)
-    old_names = set(model.names(model.plan.sources))
-    added_names = [name for name in updated.names(model.plan.sources) if name not in old_names]
+    before, after = model.tallies.vocabulary.size, updated.tallies.vocabulary.size
+    gained = listing(f"{s.name} {after(s.key) - before(s.key):,}" for s in model.plan.fields)
+    old_names = set(model.names(model.plan.columns_read))
+    added_names = [name for name in updated.names(model.plan.columns_read) if name not in old_names]
     rows = added.counts[model.plan.keys[0]].rows.sum()
     print_summary(
         f"Added {rows:,.0f} rows to {save}",

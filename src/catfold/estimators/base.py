@@ -7,15 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from catfold import encoding
-from catfold.core.arrays import Numbers
-from catfold.core.settings import ENCODERS, Settings
-from catfold.core.updating import require_same_settings, require_updatable
+from catfold.backends.frames.frames import library_of
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
 from catfold.estimators.display import NotesSkipped
 from catfold.estimators.fitted import Fitted
+from catfold.fit import require_same_settings
+from catfold.kernels.arrays import Numbers
+from catfold.model.settings import ENCODERS, Settings
+from catfold.routes import fit_table
 
 
 # scikit-learn's own wrapping of outputs assumes that later frames have the fit's columns.
@@ -27,24 +28,24 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from all rows. `y`, `sample_weight` and `groups` are arrays or column names."""
-        self._adopt(encoding.fit(self._settings(), X, y, sample_weight, groups, training=False)[0])
+        model, _ = fit_table(self._settings(), X, y, sample_weight, groups, training=False)
+        self._adopt(Encoding(model, library_of(X)))
         return self
 
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
         """Fit, and encode each row from only the labels that `cv` lets it see."""
-        fitted, result = encoding.fit(self._settings(), X, y, sample_weight, groups, training=True)
-        self._adopt(fitted)
+        model, result = fit_table(self._settings(), X, y, sample_weight, groups, training=True)
+        self._adopt(Encoding(model, library_of(X)))
         return as_configured(self, result)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Also learn from these rows. The first call chooses the columns and the crosses."""
         settings = self._settings()
-        require_updatable(settings)
         if not hasattr(self, "encoding_"):
-            first, _ = encoding.fit(settings, X, y, sample_weight, None, False, complete=False)
-            self._adopt(first)
+            model, _ = fit_table(settings, X, y, sample_weight, None, False, complete=False)
+            self._adopt(Encoding(model, library_of(X)))
             return self
         require_same_settings(self.encoding_.model.settings, settings)
         self._adopt(self.encoding_.updated(X, y, sample_weight))
@@ -98,9 +99,9 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
     def _adopt(self, fitted: Encoding) -> None:
         """Take on a fitted encoding, and show its main facts as attributes."""
         self.encoding_ = fitted
-        plan, target = fitted.model.plan, fitted.model.ledger.target
+        plan, target = fitted.model.plan, fitted.model.tallies.target
         self.n_features_in_ = len(plan.inputs)
-        self.columns_ = [s.columns if s.is_cross else s.name for s in plan.subjects]
+        self.columns_ = [s.columns if s.is_cross else s.name for s in plan.fields]
         self.skipped_ = list(plan.skipped)
         self.__dict__.pop("feature_names_in_", None)
         if not plan.positional:

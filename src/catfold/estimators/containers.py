@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from sklearn import get_config
 
-from catfold.engines.columns import is_a
-from catfold.engines.frames import as_frame, is_lazy, table_for
+from catfold.backends.frames.columns import is_a
+from catfold.backends.frames.frames import as_frame, is_lazy, table_for
 from catfold.errors import CatfoldError
 
 

@@ -67,7 +67,7 @@ class Fitted:
     # skl2onnx looks for the next three on an estimator that it does not know.
 
     def onnx_parser(self) -> Callable[..., Any]:
-        from catfold.export.pipeline import matrix_type
+        from catfold.backends.onnx.pipeline import matrix_type
 
         return lambda scope, inputs: [
             scope.declare_local_variable("encoded", matrix_type(self._fitted.model, inputs))
@@ -77,7 +77,7 @@ class Fitted:
         return lambda operator: None  # the parser has set the shape
 
     def onnx_converter(self) -> Callable[..., None]:
-        from catfold.export.pipeline import convert
+        from catfold.backends.onnx.pipeline import convert
 
         return lambda scope, operator, container: convert(
             self._fitted.model, scope, operator, container

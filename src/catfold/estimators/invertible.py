@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from catfold.engines.inverse import inverse_transform
+from catfold.backends.frames.inverse import inverse_transform
 from catfold.estimators.base import Encoder
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from sklearn import model_selection
 
 import catfold
-from catfold.core.holdout.folds import SavedSplitter
 from catfold.encoding import Encoding
 from catfold.estimators.base import Encoder
+from catfold.holdouts.folds import SavedSplitter
 
 
 def load(path: str | os.PathLike[str]) -> Encoder:

@@ -80,4 +80,4 @@ class TableEncoder(Encoder):
     @property
     def crosses_(self) -> dict[tuple[str, ...], float | None]:
         """Each cross, with the share of the residual that it explained; None if it was given."""
-        return {s.columns: s.gain for s in self._fitted.model.plan.subjects if s.is_cross}
+        return {s.columns: s.gain for s in self._fitted.model.plan.fields if s.is_cross}

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from catfold.core.features.information import information_value
 from catfold.estimators.base import Encoder
 
 
@@ -60,8 +59,4 @@ class WoEEncoder(Encoder):
 
     @property
     def information_value_(self) -> dict[str, float]:
-        model = self._fitted.model
-        return {
-            subject.name: information_value(model.settings, model.ledger, subject)
-            for subject in model.plan.subjects
-        }
+        return self._fitted.model.information_values()

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from catfold.core.arrays import Codes, Floats
-from catfold.core.features.smoothed import Smoothed
-from catfold.core.model import Model
-from catfold.core.plan import Subject
-from catfold.core.settings import Settings
-from catfold.core.stats.smoothing import TINY
-from catfold.core.stats.statistic import Mean, Spread
 from catfold.errors import CatfoldError, needs_extra, quote
+from catfold.features.smoothed import Smoothed
+from catfold.features.smoothing.rules import TINY
+from catfold.features.smoothing.statistic import Mean, Spread
 from catfold.insight.wording import level_names, shorten
+from catfold.kernels.arrays import Codes, Floats
+from catfold.model.model import Model
+from catfold.model.plan import Field
+from catfold.model.settings import Settings
 
 MOST_ROWS, MOST_POINTS, MOST_INTERVALS = 25, 4_000, 25
 RAW, SMOOTHED, PRIOR = "#7b8794", "#0b66c3", "#c2410c"
@@ -32,18 +32,18 @@ class _Levels:
     quantity: str
 
 
-def plot(model: Model, subject: Subject, axes: Any = None, label: Any = None) -> Any:
+def plot(model: Model, field: Field, axes: Any = None, label: Any = None) -> Any:
     if axes is None:
         with needs_extra("plot"):
             from matplotlib import pyplot
         axes = pyplot.subplots(layout="constrained")[1]
-    counts = model.ledger.counts[subject.key].rows
-    if subject.key not in model.ledger.tallies:
-        _counts(axes, model, subject, counts)
+    counts = model.tallies.counts[field.key].rows
+    if field.key not in model.tallies.labelled:
+        _counts(axes, model, field, counts)
     else:
-        levels = _describe(model, subject, label)
+        levels = _describe(model, field, label)
         if len(levels.codes) <= MOST_ROWS:
-            _rows(axes, model, subject, levels)
+            _rows(axes, model, field, levels)
         else:
             _points(axes, levels)
         axes.legend(
@@ -58,14 +58,14 @@ def plot(model: Model, subject: Subject, axes: Any = None, label: Any = None) ->
             handletextpad=0.4,
         )
     # parse_math=False keeps a dollar sign in a name from starting a formula.
-    title = f"{shorten(subject.name, 30)}: {np.count_nonzero(counts):,} levels"
+    title = f"{shorten(field.name, 30)}: {np.count_nonzero(counts):,} levels"
     axes.set_title(title, loc="left", pad=22, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
-    target, tally, own = model.ledger.target, model.ledger.tallies[subject.key], model.settings
+def _describe(model: Model, field: Field, label: Any) -> _Levels:
+    target, tally, own = model.tallies.target, model.tallies.labelled[field.key], model.settings
     assert target
     row = int(tally.sums.sum(axis=(1, 2)).argmax())
     if label is not None and target.kind == "multiclass":
@@ -77,13 +77,13 @@ def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
     encoded = [
         o
         for o in model.outputs
-        if (o.subject, o.feature) == (subject.name, "target") and own.statistic == "mean"
+        if (o.field, o.feature) == (field.name, "target") and own.statistic == "mean"
     ]
     # Any encoder of labels is shown on the scale of the mean.
     as_mean = Smoothed.learn(
         Settings("TargetEncoder", smooth=own.smooth, min_count=own.min_count),
-        model.ledger,
-        subject,
+        model.tallies,
+        field,
         "target",
     )
     smoothed = encoded[row].lookups[0].values if encoded else as_mean.links[-1].values[row, 0]
@@ -113,13 +113,13 @@ def _describe(model: Model, subject: Subject, label: Any) -> _Levels:
         )
         event = shorten(str(target.reported[row] if target.classes else 1), 24)
         quantity = f"share with {shorten(model.plan.target or 'target', 20)} = {event}"
-    count = model.ledger.counts[subject.key].rows[codes]
+    count = model.tallies.counts[field.key].rows[codes]
     return _Levels(
         codes, count, mean, middle - reach, middle + reach, smoothed[codes], float(prior), quantity
     )
 
 
-def _rows(axes: Any, model: Model, subject: Subject, levels: _Levels) -> None:
+def _rows(axes: Any, model: Model, field: Field, levels: _Levels) -> None:
     order = np.argsort(levels.smoothed, kind="stable")
     places = np.arange(len(order))
     axes.hlines(places, levels.low[order], levels.high[order], color=RAW, linewidth=1)
@@ -134,7 +134,7 @@ def _rows(axes: Any, model: Model, subject: Subject, levels: _Levels) -> None:
     )
     axes.plot(levels.smoothed[order], places, "o", color=SMOOTHED, markersize=4, label="smoothed")
     axes.axvline(levels.prior, color=PRIOR, linewidth=1, linestyle="--", label="prior")
-    names = level_names(model.ledger.vocabulary, subject.key, levels.codes[order], 18)
+    names = level_names(model.tallies.vocabulary, field.key, levels.codes[order], 18)
     ticks = [
         f"{name} ({count:,.0f})" for name, count in zip(names, levels.count[order], strict=True)
     ]
@@ -185,13 +185,13 @@ def _points(axes: Any, levels: _Levels) -> None:
     axes.set_ylabel(levels.quantity, parse_math=False)
 
 
-def _counts(axes: Any, model: Model, subject: Subject, counts: Floats) -> None:
+def _counts(axes: Any, model: Model, field: Field, counts: Floats) -> None:
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(order) <= MOST_ROWS:
         axes.barh(-np.arange(len(order)), counts[order], color=SMOOTHED)
         axes.set_yticks(
             -np.arange(len(order)),
-            level_names(model.ledger.vocabulary, subject.key, order, 18),
+            level_names(model.tallies.vocabulary, field.key, order, 18),
             parse_math=False,
         )
         axes.set_xlabel("rows")

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catfold.core import fitting, threads
-from catfold.core.arrays import UNSEEN, Codes, Floats, Key, gather, to_arrow
-from catfold.core.ledger import Ledger
-from catfold.core.plan import Plan, Subject
-from catfold.core.rows import Rows
-from catfold.core.settings import Settings
-from catfold.core.stats.smoothing import TINY
-from catfold.core.target import Labels
-from catfold.engines.frames import as_frame, library_of, table_for
-from catfold.engines.memory import plan_and_rows
+from catfold.backends.frames.frames import as_frame, library_of, table_for
+from catfold.features.smoothing.rules import TINY
+from catfold.kernels import threads
+from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, gather, to_arrow
+from catfold.model.plan import Field, Plan
+from catfold.model.rows import Rows
+from catfold.model.settings import Settings
+from catfold.sources import fitting
+from catfold.sources.memory import plan_and_rows
+from catfold.tallies.tallies import Tallies
+from catfold.tallies.target import Labels
 
 RARE = 10  # a level with fewer rows
 ID_LIKE = 0.9  # share of the rows that are alone in their level
@@ -57,15 +58,15 @@ def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
     model, values = fitting.fit(settings, plan, rows, True, codes)
     labels = rows.labels(settings)
     assert labels
-    ledger, encoded = model.ledger, _by_subject(model.outputs, values)
+    tallies, encoded = model.tallies, _by_field(model.outputs, values)
 
     # Frequency is scored by target-encoding its bands, and the prior as a column of one level.
     bands = {
-        str(at): _frequency_band(ledger.counts[s.key].rows, codes[s.key])
-        for at, s in enumerate(plan.subjects)
+        str(at): _frequency_band(tallies.counts[s.key].rows, codes[s.key])
+        for at, s in enumerate(plan.fields)
     }
     bands["prior"] = _as_column(np.zeros(rows.size, np.int8), 1)
-    banded = Plan(tuple(bands), tuple(Subject((name,), (name,)) for name in bands), grouped=True)
+    banded = Plan(tuple(bands), tuple(Field((name,), (name,)) for name in bands), grouped=True)
     plain = replace(
         settings,
         min_count=1,
@@ -74,34 +75,34 @@ def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
         else settings.target_type,
     )
     band_model, band_values = fitting.fit(plain, banded, replace(rows, columns=bands), True)
-    by_band = _by_subject(band_model.outputs, band_values)
+    by_band = _by_field(band_model.outputs, band_values)
     scorer = _Scorer(labels, by_band["prior"])
-    twins = _twins(plan, ledger, codes)
+    twins = _twins(plan, tallies, codes)
 
     def describe(at: int) -> dict[str, Any]:
-        subject = plan.subjects[at]
+        field = plan.fields[at]
         counts, missing = (
-            ledger.counts[subject.key].rows,
-            ledger.vocabulary.levels[subject.key].missing,
+            tallies.counts[field.key].rows,
+            tallies.vocabulary.levels[field.key].missing,
         )
         entry = {
-            "column": subject.name,
+            "column": field.name,
             "levels": int(np.count_nonzero(counts)),
             "missing_share": 0.0 if missing == UNSEEN else counts[missing] / counts.sum(),
             "rare_share": counts[counts < RARE].sum() / counts.sum(),
-            "correlation": scorer.correlation(encoded[subject.name]),
-            "gain": scorer.gain(encoded[subject.name]),
-            "information_value": scorer.information_value(encoded[subject.name]),
+            "correlation": scorer.correlation(encoded[field.name]),
+            "gain": scorer.gain(encoded[field.name]),
+            "information_value": scorer.information_value(encoded[field.name]),
             "frequency_gain": scorer.gain(by_band[str(at)]),
         }
         if not entry["gain"]:  # what is left is the holdout's own pull on the prior
             entry |= {"correlation": 0.0, "information_value": 0.0}
         alone = np.count_nonzero(counts == 1) / counts.sum()
-        flags = dict(_flags(entry, alone, twins.get(subject)))
+        flags = dict(_flags(entry, alone, twins.get(field)))
         recommended, reason = _recommend(entry, flags, scorer.rows)
         return entry | {"recommended": recommended, "reason": reason, "flags": ", ".join(flags)}
 
-    entries = threads.spread(describe, range(len(plan.subjects)), rows.size)
+    entries = threads.spread(describe, range(len(plan.fields)), rows.size)
     entries.sort(
         key=lambda entry: (
             -entry["gain"],
@@ -113,10 +114,10 @@ def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
     return table if labels.target.kind == "binary" else table.drop_columns("information_value")
 
 
-def _by_subject(outputs: Any, values: dict[str, Floats]) -> dict[str, list[Floats]]:
+def _by_field(outputs: Any, values: dict[str, Floats]) -> dict[str, list[Floats]]:
     found: dict[str, list[Floats]] = {}
     for output in outputs:
-        found.setdefault(output.subject, []).append(values[output.name])
+        found.setdefault(output.field, []).append(values[output.name])
     return found
 
 
@@ -179,11 +180,11 @@ class _Scorer:
         return max(self._sum(np.log(rate, out=rate), self.centred[0]) / self.variance, 0.0)
 
 
-def _twins(plan: Plan, ledger: Ledger, codes: dict[Key, Codes]) -> dict[Subject, Subject]:
+def _twins(plan: Plan, tallies: Tallies, codes: dict[Key, Codes]) -> dict[Field, Field]:
     """For each column that groups the rows just as an earlier one does, that earlier one."""
-    twins, alike = {}, dict[bytes, list[Subject]]()
-    for subject in plan.subjects:
-        counts, own = ledger.counts[subject.key].rows, codes[subject.key]
+    twins, alike = {}, dict[bytes, list[Field]]()
+    for field in plan.fields:
+        counts, own = tallies.counts[field.key].rows, codes[field.key]
         if len(counts) in (1, len(own)):
             continue
         _, first, pattern = np.unique(own[:500], return_index=True, return_inverse=True)
@@ -191,13 +192,13 @@ def _twins(plan: Plan, ledger: Ledger, codes: dict[Key, Codes]) -> dict[Subject,
         if twin := next(
             (other for other in earlier if fitting.within_groups(own, codes[other.key])), None
         ):
-            twins[subject] = twin
+            twins[field] = twin
         else:
-            earlier.append(subject)
+            earlier.append(field)
     return twins
 
 
-def _flags(entry: dict[str, Any], alone: float, twin: Subject | None) -> Iterator[tuple[str, str]]:
+def _flags(entry: dict[str, Any], alone: float, twin: Field | None) -> Iterator[tuple[str, str]]:
     """Each flag, with its reason."""
     if entry["levels"] == 1:
         yield "constant", "it has one value in every row"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from catfold.core.arrays import Codes, Key, to_arrow
-from catfold.core.levels.values import spell
-from catfold.core.levels.vocabulary import Vocabulary
+from catfold.kernels.arrays import Codes, Key, to_arrow
+from catfold.keys.values import spell
+from catfold.keys.vocabulary import Vocabulary
 
 
 def shorten(text: str, most: int = 60) -> str:

@@ -1,0 +1,1 @@
+"""Tables in memory: pandas, Polars, PyArrow and NumPy."""

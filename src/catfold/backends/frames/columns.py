@@ -1,0 +1,175 @@
+"""One column of any in-memory container, as Arrow."""
+
+import re
+import sys
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.errors import CatfoldError
+from catfold.kernels.arrays import Column, Numbers, to_arrow, to_numpy, whole
+from catfold.keys.dates import BLANK
+from catfold.keys.roles import Role
+from catfold.keys.values import is_number, is_text, not_a_level, plain, spell
+
+
+def is_a(value: Any, module: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the user has not."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def role_of(kind: pa.DataType) -> Role:
+    if is_text(kind) or pa.types.is_null(kind):
+        return "text"
+    if pa.types.is_dictionary(kind):
+        return "category"
+    if pa.types.is_boolean(kind):
+        return "boolean"
+    if pa.types.is_integer(kind):
+        return "integer"
+    return "float" if is_number(kind) else "other"
+
+
+def role_of_objects(cells: Iterable[Any]) -> Role:
+    """For cells that became text. Intervals do, and numbers that no one Arrow type holds."""
+    role: Role = "text"
+    filled_in = False  # as an imputer does it, with a word for the gaps among amounts
+    for cell in cells:
+        if is_a(cell, "pandas", "Interval"):
+            return "category"
+        value = plain(cell)
+        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            role = "integer" if isinstance(value, int) and role != "float" else "float"
+        elif isinstance(value, str) and re.match(BLANK, value):
+            filled_in = True
+        elif value is not None:
+            return "text"
+    return role if not filled_in else "other" if role == "float" else "text"
+
+
+def has_fractions(numbers: Column) -> bool:
+    parts = (to_numpy(x.cast(pa.float64(), safe=False)) for x in (numbers[:100], numbers))
+    return any(np.any(np.abs(np.modf(part)[0]) > 0) for part in parts)
+
+
+def from_numpy(values: Numbers, name: str) -> Column:
+    kind = values.dtype.kind
+    if kind in "iufb" and values.dtype.isnative and values.itemsize <= 8:
+        return to_arrow(values)
+    if kind == "c":
+        raise CatfoldError(
+            f"Complex data not supported, but column {name!r} holds it. Turn it into text."
+        )
+    if kind in "UO":
+        return _from_objects(values, name)
+    return pa.array(values) if kind in "SMm" else _from_objects(values.astype(object), name)
+
+
+def _from_objects(values: Numbers, name: str) -> Column:
+    try:
+        column = pa.array(values, from_pandas=True)
+        if is_text(column.type) or column.null_count == len(column):
+            return column
+    except (pa.ArrowException, OverflowError, TypeError):
+        column = None
+    except UnicodeError as error:
+        raise CatfoldError(
+            f"column {name!r} holds text that is not Unicode ({error}). Decode it again."
+        ) from None
+    cells = [plain(value) for value in values]
+    kinds = set(map(type, cells)) - {type(None)}
+    for kind in kinds & {list, dict, set, tuple, np.ndarray}:
+        raise not_a_level(name, kind.__name__)
+    if kinds == {str}:
+        column = None
+    # Arrow would read a number among dates as a date, so only like values keep their type.
+    if column is not None and (
+        len(kinds) == 1 or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    ):
+        return column
+    try:
+        if all(issubclass(kind, int | float) for kind in kinds):
+            return pa.array([cell if cell is None else cell + 0 for cell in cells])
+    except (pa.ArrowException, OverflowError):
+        pass  # integers too long for any Arrow type stay exact as text
+    return pa.array([cell if cell is None else spell(cell) for cell in cells], pa.large_string())
+
+
+def from_pandas(series: Any, name: str) -> Column:
+    if isinstance(series.dtype, np.dtype):
+        return from_numpy(series.to_numpy(), name)
+    array = series.array
+    if type(array).__name__ in ("PeriodArray", "IntervalArray"):
+        codes, values = array.factorize()
+        return pa.array(map(str, values), pa.large_string()).take(to_arrow(codes, codes < 0))
+    if hasattr(array, "__arrow_array__"):
+        return array.__arrow_array__()
+    if is_a(array, "pandas", "Categorical"):
+        entries = from_pandas(array.categories, name)
+        entries = entries.combine_chunks() if isinstance(entries, pa.ChunkedArray) else entries
+        indices = to_arrow(array.codes, array.codes < 0)
+        return pa.DictionaryArray.from_arrays(
+            indices, entries, ordered=bool(array.ordered), safe=False
+        )
+    return from_numpy(np.asarray(array), name) if series.dtype.kind != "M" else pa.array(series)
+
+
+def from_polars(series: Any, name: str) -> Column:
+    if series.dtype.is_object():
+        return from_numpy(series.to_numpy(), name)
+    if str(series.dtype).endswith("Int128"):  # which Arrow lacks
+        series = series.cast(str)
+    if is_a(series.dtype, "polars", "Enum"):
+        entries, codes = (
+            whole(pa.chunked_array(part))
+            for part in (series.dtype.categories, series.to_physical())
+        )
+        return pa.DictionaryArray.from_arrays(codes, entries, ordered=True, safe=False)
+    if is_a(series.dtype, "polars", "Categorical"):
+        # Polars' own export renumbers the rows by hashing. Its codes are shared between columns.
+        if len(series) < 50_000:
+            return pa.chunked_array(series.cast(str))
+        used, codes = series.unique().drop_nulls(), whole(pa.chunked_array(series.to_physical()))
+        shared = used.to_physical().to_numpy()
+        own = np.zeros(shared.max(initial=0) + 1, np.int32)
+        own[shared] = np.arange(len(used))
+        return pa.DictionaryArray.from_arrays(
+            to_arrow(own).take(codes), whole(pa.chunked_array(used.cast(str))), safe=False
+        )
+    return pa.chunked_array(series)
+
+
+def from_vector(values: Any, name: str) -> Column:
+    """A target, weights or groups: a sequence, an array, a Series or a one-column frame."""
+    shape = getattr(values, "shape", None)
+    if shape is not None and len(shape) == 2 and shape[1] == 1:
+        if is_a(values, "pandas", "DataFrame"):
+            values = values.iloc[:, 0]
+        else:
+            values = values.column(0) if isinstance(values, pa.Table) else values[:, 0]
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if is_a(values, "pandas", "Series") or is_a(values, "pandas", "Index"):
+        return from_pandas(values, name)
+    if is_a(values, "pandas", "Categorical"):
+        return from_pandas(sys.modules["pandas"].Series(values), name)
+    if is_a(values, "polars", "Series"):
+        return from_polars(values, name)
+    if is_a(values, "numpy.ma", "MaskedArray"):
+        values = values.tolist()
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise CatfoldError(f"{name} has shape {array.shape}. Give one value for each row.")
+    return from_numpy(array, name)
+
+
+def name_of(values: Any) -> str | None:
+    """What a Series or a one-column frame calls itself."""
+    names = getattr(values, "column_names", getattr(values, "columns", None))
+    name = getattr(values, "name", None) if names is None else next(iter(names), None)
+    return None if name is None else str(name)

@@ -1,0 +1,283 @@
+"""In-memory tables: each kind gives Arrow columns, and is put back together without copies."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.backends.frames.columns import (
+    from_numpy,
+    from_pandas,
+    from_polars,
+    has_fractions,
+    is_a,
+    role_of,
+    role_of_objects,
+)
+from catfold.errors import CatfoldError, CatfoldTypeError, quote
+from catfold.kernels.arrays import Codes, Column, Numbers, take, to_arrow
+from catfold.keys.dates import Batch
+from catfold.keys.roles import Role
+from catfold.keys.values import is_text
+
+# The columns of a result: new values, or None for a column of the input that passes through.
+Result: TypeAlias = Sequence[tuple[str, Numbers | None]]
+
+
+class Frame(Mapping[str, Column], ABC):
+    """Maps a column's name, as text, to its values. Each is converted once, when first read."""
+
+    library: str
+    positional = False  # its columns have no names of their own
+
+    def __init__(self, native: Any, labels: Sequence[Any], rows: int) -> None:
+        self.native, self.rows = native, rows
+        self._converted: dict[str, Column] = {}
+        self.name_columns(labels)
+
+    def name_columns(self, labels: Sequence[Any]) -> None:
+        self.labels, self.names = list(labels), tuple(map(str, labels))
+        self.place = {name: place for place, name in enumerate(self.names)}
+        if len(self.place) < len(self.names):
+            repeated = [name for name, count in Counter(self.names).items() if count > 1]
+            raise CatfoldError(
+                f"the table has more than one column named {quote(repeated)}. Rename them."
+            )
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._converted:
+            self._converted[name] = self._convert(name)
+        return self._converted[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def role(self, name: str) -> Role:
+        try:
+            kind = self[name].type
+        except CatfoldError:
+            return "category"  # cells that cannot be levels matter only if the column is encoded
+        return role_of_objects(self._objects(name)) if is_text(kind) else role_of(kind)
+
+    def decimal_mark(self, name: str) -> str | None:
+        kind = self[name].type
+        if pa.types.is_dictionary(kind):
+            kind, role = kind.value_type, role_of_objects(self._objects(name))
+        else:
+            role = self.role(name)
+        return "." if is_text(kind) and role in ("integer", "float") else None
+
+    def whole_among(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if not has_fractions(self[name])]
+
+    def head(self, names: Sequence[str]) -> Batch:
+        return self
+
+    def scan(self, names: Sequence[str]) -> Iterable[Batch]:
+        return [self]
+
+    def take(self, name: str, rows: Codes) -> Column:
+        """Some rows of a column, without converting the others."""
+        return take(self[name], rows)
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        """The column's cells or categories, if they are Python objects."""
+        return ()
+
+    @abstractmethod
+    def series(self, name: str) -> Any:
+        """The column as its library holds it."""
+
+    @abstractmethod
+    def _convert(self, name: str) -> Column: ...
+
+    @abstractmethod
+    def assemble(self, result: Result) -> Any: ...
+
+
+class PandasFrame(Frame):
+    library = "pandas"
+
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.columns.tolist(), len(native))
+        self._own_labels = self.labels
+        self._taken: dict[int, Any] = {}  # pandas is slow to hand out a column
+
+    def series(self, name: str) -> Any:
+        if (place := self.place[name]) not in self._taken:
+            self._taken[place] = self.native[self._own_labels[place]]
+        return self._taken[place]
+
+    def _convert(self, name: str) -> Column:
+        return from_pandas(self.series(name), name)
+
+    def take(self, name: str, rows: Codes) -> Column:
+        if name in self._converted:
+            return super().take(name, rows)
+        return from_pandas(self.series(name).take(rows), name)
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        dtype = self.series(name).dtype
+        if is_a(dtype, "pandas", "StringDtype") or is_a(dtype, "pandas", "ArrowDtype"):
+            return ()
+        cells: Iterable[Any] = getattr(dtype, "categories", self.series(name).array)
+        return cells
+
+    def assemble(self, result: Result) -> Any:
+        columns = {
+            self.labels[self.place[name]] if name in self.place else name:
+                self.series(name) if values is None else values
+            for name, values in result
+        }  # fmt: skip
+        return sys.modules["pandas"].DataFrame(columns, index=self.native.index, copy=False)
+
+
+class PolarsFrame(Frame):
+    library = "polars"
+
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.columns, native.height)
+
+    def series(self, name: str) -> Any:
+        return self.native.to_series(self.place[name])
+
+    def role(self, name: str) -> Role:
+        dtype = self.series(name).dtype
+        if is_a(dtype, "polars", "Categorical"):
+            return "category"
+        return "integer" if dtype.is_integer() else super().role(name)
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        series = self.series(name)
+        cells: Iterable[Any] = series if series.dtype.is_object() else ()
+        return cells
+
+    def _convert(self, name: str) -> Column:
+        return from_polars(self.series(name), name)
+
+    def take(self, name: str, rows: Codes) -> Column:
+        return from_polars(self.series(name).gather(rows), name)
+
+    def assemble(self, result: Result) -> Any:
+        polars = sys.modules["polars"]
+        return polars.DataFrame(
+            [
+                self.series(name).alias(name) if values is None else polars.Series(name, values)
+                for name, values in result
+            ]
+        )
+
+
+class ArrowFrame(Frame):
+    library = "pyarrow"
+
+    def __init__(self, native: pa.Table | pa.RecordBatch) -> None:
+        super().__init__(native, native.column_names, native.num_rows)
+
+    def series(self, name: str) -> Column:
+        return self.native.column(self.place[name])
+
+    def _convert(self, name: str) -> Column:
+        return self.series(name)
+
+    def assemble(self, result: Result) -> Any:
+        columns = [self[name] if values is None else to_arrow(values) for name, values in result]
+        return type(self.native).from_arrays(columns, names=[name for name, _ in result])
+
+
+class NumpyFrame(Frame):
+    library = "numpy"
+    positional = True
+
+    def __init__(self, native: Numbers) -> None:
+        if native.ndim != 2:
+            raise CatfoldError(
+                f"X has shape {native.shape}, but a table has two axes. "
+                "Reshape your data: X.reshape(-1, 1) makes one column."
+            )
+        if not native.shape[1]:
+            raise CatfoldError(
+                f"X has 0 feature(s) (shape={native.shape}) while a minimum of 1 is required."
+            )
+        super().__init__(native, [f"x{place}" for place in range(native.shape[1])], len(native))
+
+    def series(self, name: str) -> Any:
+        return self.native[:, self.place[name]]
+
+    def _objects(self, name: str) -> Iterable[Any]:
+        cells: Iterable[Any] = self.series(name)
+        return cells
+
+    def _convert(self, name: str) -> Column:
+        return from_numpy(self.series(name), name)
+
+    def take(self, name: str, rows: Codes) -> Column:
+        return from_numpy(self.series(name)[rows], name)
+
+    def assemble(self, result: Result) -> Any:
+        columns = [self.series(name) if values is None else values for name, values in result]
+        kinds = {column.dtype for column in columns} or {np.dtype(np.uint8)}
+        dtype = np.result_type(*kinds) if all(kind.kind in "iufb" for kind in kinds) else object
+        matrix = np.empty((self.rows, len(columns)), dtype, order="F")
+        for place, column in enumerate(columns):
+            matrix[:, place] = column
+        return matrix
+
+
+def is_lazy(table: Any) -> bool:
+    kinds = ("polars", "LazyFrame"), ("duckdb", "DuckDBPyRelation"), ("pyspark.sql", "DataFrame")
+    return any(is_a(table, *kind) for kind in kinds)
+
+
+def library_of(table: Any) -> str | None:
+    """The library that our own tables should follow, for a user of this one."""
+    for library in ("pandas", "polars"):
+        if any(is_a(table, library, kind) for kind in ("DataFrame", "Series", "LazyFrame")):
+            return library
+    return "numpy" if isinstance(table, np.ndarray | list | tuple) else None
+
+
+def as_frame(table: Any) -> Frame:
+    if is_a(table, "pandas", "DataFrame"):
+        return PandasFrame(table)
+    if is_a(table, "polars", "DataFrame"):
+        return PolarsFrame(table)
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return ArrowFrame(table)
+    if is_a(table, "pandas", "Series") or is_a(table, "polars", "Series"):
+        unnamed = table.name is None or table.name == ""
+        frame = as_frame(table.to_frame("x0" if unnamed else table.name))
+        frame.positional = unnamed
+        return frame
+    if isinstance(table, pa.Array | pa.ChunkedArray):
+        frame = ArrowFrame(pa.Table.from_arrays([table], names=["x0"]))
+        frame.positional = True
+        return frame
+    if isinstance(table, list | tuple):
+        return NumpyFrame(np.array(table, object))
+    if hasattr(table, "__array__"):
+        return NumpyFrame(np.asarray(table))
+    what = "sparse input" if hasattr(table, "toarray") else type(table).__name__
+    raise CatfoldTypeError(
+        f"X cannot be {what}. Give a pandas, Polars or PyArrow table, or a dense array."
+    )
+
+
+def table_for(table: pa.Table, library: str | None) -> Any:
+    """One of our own tables, as a frame of the user's kind."""
+    if library == "pandas":
+        gapped = {
+            f.name: "Int64"
+            for f in table.schema
+            if pa.types.is_signed_integer(f.type) and table[f.name].null_count
+        }
+        frame = table.to_pandas(integer_object_nulls=True)
+        return frame.astype(gapped) if gapped else frame
+    return sys.modules["polars"].from_arrow(table) if library == "polars" else table

@@ -1,0 +1,87 @@
+"""What narwhals leaves to each engine: lookup tables, row order, hashes and awkward names."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import pyarrow as pa
+
+from catfold.kernels.arrays import Codes, Numbers
+
+Lazy = nw.LazyFrame[Any]
+POSITION, FOLD, KEY = "position", "fold", "catfold_key"
+
+
+class Engine(ABC):
+    """Wraps the user's table. In `frame`, its columns are c0, c1 and so on."""
+
+    label: str
+    has_row_order = True
+
+    def __init__(self, native: Any, names: Sequence[str]) -> None:
+        self.native, self.names = native, tuple(names)
+        self.inner = {name: f"c{place}" for place, name in enumerate(names)}
+        self.frame: Lazy = nw.from_native(self._prepare())
+        schema = self.frame.collect_schema()
+        self.types = {name: schema[inner] for name, inner in self.inner.items()}
+
+    @abstractmethod
+    def _prepare(self) -> Any:
+        """The table under its inner names, with POSITION if it has a row order."""
+
+    @abstractmethod
+    def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
+        """The native result: these inner columns under these names, in the input's order."""
+
+    @abstractmethod
+    def look_up(
+        self, frame: Lazy, key: nw.Expr, levels: pa.Array, tables: Mapping[str, Numbers]
+    ) -> Lazy:
+        """Add a column for each table of (folds, levels), read at the row's FOLD and level.
+
+        A table of one row serves all folds. NaN and unseen levels give null, and null finds null.
+        """
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it is a stream, on which no query would finish."""
+        return False
+
+    def order_repeats(self, columns: Sequence[str]) -> bool:
+        """Whether every run gives the same rows in the same order: by its plan, and in two
+        trials.
+        """
+        return self.plan_keeps_order() and self.checksum(columns) == self.checksum(columns)
+
+    def plan_keeps_order(self) -> bool:
+        return False
+
+    def checksum(self, columns: Sequence[str]) -> int:
+        """Of these columns and their positions, where there are positions."""
+        return 0
+
+    @abstractmethod
+    def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
+        """Add a date or time column as microseconds."""
+
+    def add_columns(self, frame: Lazy, names: Mapping[str, str]) -> None:
+        """Take on `frame`, which has columns of our own: they are read, but never returned."""
+        self.frame, schema = frame, frame.collect_schema()
+        self.inner |= names
+        self.types |= {name: schema[inner] for name, inner in names.items()}
+
+    @abstractmethod
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        """Those of its `rows`. Without a row order, about as many at random."""
+
+    def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
+        return frame.join(other, on=on, how="left")
+
+    def without_rows(self, names: Sequence[str]) -> Any:
+        """A table in memory with the types of these columns."""
+        empty = self.frame.select(*(self.inner[name] for name in names)).head(0)
+        return self.collect(empty).rename_columns(list(names))
+
+    def collect(self, frame: Lazy) -> pa.Table:
+        return frame.collect("pyarrow").to_native()

@@ -1,0 +1,47 @@
+"""Giving each row of a lazy table its fold. A fold depends on nothing that a retry can change."""
+
+import narwhals.stable.v2 as nw
+
+from catfold.backends.lazy.engine import FOLD, POSITION, Engine, Lazy
+from catfold.backends.lazy.expressions import level, role_of
+from catfold.backends.lazy.joining import distinct_values, join_levels
+from catfold.backends.lazy.on_sql import SqlEngine
+from catfold.holdouts.folds import fold_of_id, fold_of_position
+from catfold.holdouts.rule import FoldRule
+from catfold.kernels.arrays import sum_by, to_numpy
+from catfold.keys.levels import Levels
+from catfold.keys.values import Spelling
+
+_GLIMPSE = 20_000
+
+
+def for_groups(engine: Engine, rule: FoldRule, by: str, spelling: Spelling) -> FoldRule:
+    """Count the groups, unless the first rows already show that they are many."""
+    groups = engine.frame.select(value=level(engine, by))
+    glimpsed = engine.collect(groups.head(_GLIMPSE).unique().select(nw.len())).column(0)[0].as_py()
+    if glimpsed > rule.few_groups and not spelling:
+        return rule
+    counted = groups.group_by("value").agg(size=nw.len())
+    table = engine.collect(counted if spelling else counted.head(rule.few_groups + 1))
+    levels, codes = Levels.learn(by, table["value"], spelling)
+    return rule.for_groups(levels, sum_by(codes, to_numpy(table["size"]), len(levels)))
+
+
+def with_folds(engine: Engine, rule: FoldRule, by: str | None, spelling: Spelling) -> Lazy:
+    frame = engine.frame
+    if by is None:
+        position = nw.col(POSITION).cast(nw.Int64)
+        return frame.with_columns(fold_of_position(position, rule.count, rule.seed).alias(FOLD))
+    role = role_of(engine.types[by])
+    if rule.dealt is None and role == "integer" and engine.types[by] != nw.UInt64:
+        frame = frame.with_columns(id=level(engine, by).fill_null(0))
+    elif rule.dealt is None and role == "text" and not spelling and isinstance(engine, SqlEngine):
+        frame = engine.with_group_id(frame.with_columns(text=level(engine, by)), "text", "id")
+    else:
+        groups = (
+            rule.dealt[0]
+            if rule.dealt
+            else Levels.learn(by, distinct_values(engine, by), spelling)[0]
+        )
+        return join_levels(engine, frame, by, groups, {FOLD: rule.deal_groups(groups.values)[None]})
+    return frame.with_columns(fold_of_id(nw.col("id"), rule.count, rule.seed).alias(FOLD))

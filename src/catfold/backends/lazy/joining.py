@@ -1,0 +1,133 @@
+"""Encoding a lazy table by joining lookup tables to it: one join for each key."""
+
+from collections.abc import Mapping
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pyarrow as pa
+
+from catfold.backends.lazy.engine import Engine, Lazy
+from catfold.backends.lazy.expressions import level, role_of
+from catfold.features.output import Lookup, Output
+from catfold.kernels.arrays import UNSEEN, Floats, Key, Numbers, to_arrow, whole
+from catfold.kernels.limits import MAX_DRIVER_LEVELS, too_many_for_driver
+from catfold.keys.levels import Levels
+from catfold.keys.values import without_views
+from catfold.keys.vocabulary import with_parts
+from catfold.model.model import Model
+
+
+def distinct_values(engine: Engine, name: str) -> pa.Array:
+    values = engine.frame.select(value=level(engine, name)).unique().head(MAX_DRIVER_LEVELS + 1)
+    found = whole(engine.collect(values).column(0))
+    if len(found) > MAX_DRIVER_LEVELS:
+        raise too_many_for_driver(name)
+    return without_views(found)
+
+
+def join_levels(
+    engine: Engine, frame: Lazy, name: str, levels: Levels, columns: Mapping[str, Numbers]
+) -> Lazy:
+    """Add `columns`, each from a table of (folds, levels). An unseen level gets nulls."""
+    role, values = role_of(engine.types[name]), levels.values
+    same = (role, values.type) in (("text", pa.large_string()), ("integer", pa.int64()))
+    respelled = role == "text" and (levels.spelling or levels.intervals)
+    if not same or engine.types[name] == nw.UInt64 or respelled:
+        # Only the core knows the conversions, so the engine's distinct values are put to it.
+        values = distinct_values(engine, name)
+        codes = levels.find(values)
+        values = values.filter(to_arrow(codes != UNSEEN))
+        columns = {alias: column[:, codes[codes != UNSEEN]] for alias, column in columns.items()}
+    return engine.look_up(frame, level(engine, name), values, columns)
+
+
+class Joined:
+    """A table with each key's lookups joined on. With `training`, `frame` must have FOLD if
+    there are folds.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        model: Model,
+        frame: Lazy,
+        training: bool,
+    ) -> None:
+        self.engine, self.model, self.training = engine, model, training
+        keys = with_parts(model.plan.keys)
+        self.code = {key: f"code{at}" for at, key in enumerate(keys)}
+        self.columns: dict[Key, dict[str, Numbers]] = {key: {} for key in keys}
+        for at, watch in enumerate(model.watches):
+            known = np.where(watch.unknown[None, :-1], np.nan, 1.0)
+            self.columns[watch.field.key][f"known{at}"] = known
+        self.values = {output.name: self._value(output) for output in model.outputs}
+        vocabulary = model.tallies.vocabulary
+        for key in keys:
+            columns = {self.code[key]: np.arange(vocabulary.size(key))[None], **self.columns[key]}
+            if len(key) == 1:
+                frame = join_levels(engine, frame, key[0], vocabulary.levels[key], columns)
+            else:
+                packed = nw.col(self.code[key[:-1]]) * (1 << 32) + nw.col(self.code[key[-1:]])
+                frame = engine.look_up(frame, packed, vocabulary.levels[key].values, columns)
+        self.frame = frame
+
+    def _value(self, output: Output) -> nw.Expr:
+        used = output.lookups if output.additive or not self.training else output.lookups[:1]
+        first, *others = parts = [self._lookup(lookup) for lookup in used]
+        if not output.additive:
+            return nw.coalesce(*parts, nw.lit(float(output.lookups[-1].values[-1]), nw.Float64))
+        first, *others = (
+            part.fill_null(float(x.values[-1])) for part, x in zip(parts, used, strict=True)
+        )
+        return sum(others, first)
+
+    def _lookup(self, lookup: Lookup) -> nw.Expr:
+        tables: Floats = (
+            lookup.training
+            if self.training and lookup.training is not None
+            else lookup.values[None, :-1]
+        )
+        own = self.columns[lookup.key]
+        alias = f"{self.code[lookup.key]}_{len(own)}"
+        own[alias] = tables
+        return nw.col(alias)
+
+    def check_unseen(self) -> None:
+        """This runs a query now, since a lazy result could not raise or warn later."""
+        watches = {
+            f"known{at}": watch
+            for at, watch in enumerate(self.model.watches)
+            if watch.strict or not self.engine.is_endless
+        }
+        if not watches:
+            return
+        counted = self.frame.select(nw.col(*watches).is_null().cast(nw.Int64).sum())
+        for alias, count in self.engine.collect(counted).to_pylist()[0].items():
+            watch = watches[alias]
+            if count and watch.strict:
+                unseen = self.frame.filter(nw.col(alias).is_null())
+                cells = unseen.select(*(self.engine.inner[name] for name in watch.field.key))
+                examples = self.engine.collect(cells.unique().head(5)).to_pylist()
+                raise watch.error(int(count), [list(row.values()) for row in examples])
+            if count:
+                watch.warn()
+
+    def result(self) -> object:
+        """The native table: outputs and untouched columns."""
+        types = {"float64": nw.Float64, "float32": nw.Float32, "int32": nw.Int32}
+        names: dict[str, str] = {}
+        added: dict[str, nw.Expr] = {}
+        for item in self.model.layout(self.engine.names):
+            if isinstance(item, str):
+                names[self.engine.inner[item]] = item
+                continue
+            value = self.values[item.name]
+            for place, name in enumerate(item.names):
+                alias = f"out{len(names)}"
+                names[alias] = name
+                added[alias] = (
+                    value.cast(types[item.dtype])
+                    if item.indicators is None
+                    else (value == place).cast(nw.Int8)
+                )
+        return self.engine.finish(self.frame.with_columns(**added) if added else self.frame, names)

@@ -1,0 +1,78 @@
+"""Polars LazyFrames."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import polars as pl
+import pyarrow as pa
+
+from catfold.backends.lazy.engine import FOLD, KEY, POSITION, Engine, Lazy
+from catfold.kernels.arrays import Codes, Numbers
+
+
+class Polars(Engine):
+    label = "this Polars query"
+
+    def _prepare(self) -> Any:
+        return self.native.rename(self.inner).with_row_index(POSITION)
+
+    def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
+        return frame.select(*names).to_native().rename(names)
+
+    def look_up(
+        self, frame: Lazy, key: nw.Expr, levels: pa.Array, tables: Mapping[str, Numbers]
+    ) -> Lazy:
+        """The join brings only a place, at which the tables are then gathered."""
+        places = pl.LazyFrame({KEY: pl.Series(levels)}).with_row_index("place")
+        rows = (
+            frame.with_columns(key.alias(KEY))
+            .to_native()
+            .join(places, on=KEY, how="left", nulls_equal=True, maintain_order="left")
+        )
+        place = pl.col("place").cast(pl.Int64)
+        cell = place + pl.col(FOLD).cast(pl.Int64) * len(levels)
+        values = {
+            alias: pl.lit(pl.Series(table.ravel(), nan_to_null=True)).gather(
+                place if len(table) == 1 else cell
+            )
+            for alias, table in tables.items()
+        }
+        found: Lazy = nw.from_native(rows.with_columns(**values).drop(KEY, "place"))
+        return found
+
+    def without_rows(self, names: Sequence[str]) -> Any:
+        return pl.DataFrame(schema=self.native.collect_schema())  # Arrow would lose an Enum
+
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        wanted = pl.Series(positions).cast(pl.get_index_type()).implode()
+        found: Lazy = nw.from_native(self.frame.to_native().filter(pl.col(POSITION).is_in(wanted)))
+        return found
+
+    def plan_keeps_order(self) -> bool:
+        plan = self.native.explain(optimized=False)
+        if plan.count(" JOIN:") > plan.count(
+            f'LEFT PLAN ON: [col("{KEY}")]'
+        ):  # ours keep the order
+            return False
+        unordered = r"\b(AGGREGATE|UNIQUE)(?!\[maintain_order: true)|\.(shuffle|sample)\("
+        return not re.search(unordered, re.sub(r'"[^"]*"', "", plan))
+
+    def checksum(self, columns: Sequence[str]) -> int:
+        if not re.search(
+            "SORT|SLICE|FILTER|UNION|(?i:python|opaque|rank)", self.native.explain(optimized=False)
+        ):
+            return 0  # a plain scan needs no trial
+        hashes = pl.struct(POSITION, *(self.inner[name] for name in columns)).hash()
+        return int(self.frame.to_native().select(hashes.bitwise_xor()).collect().item() or 0)
+
+    def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
+        unit: Any = "ns" if getattr(self.types[name], "time_unit", None) == "ns" else "us"
+        return frame.with_columns(nw.col(self.inner[name]).dt.timestamp(unit).alias(alias))
+
+    def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
+        joined: Lazy = nw.from_native(
+            frame.to_native().join(other.to_native(), on=on, how="left", maintain_order="left")
+        )
+        return joined

@@ -1,0 +1,56 @@
+"""PySpark DataFrames."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import pyarrow as pa
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from catfold.backends.lazy.engine import FOLD, Lazy
+from catfold.backends.lazy.on_sql import SqlEngine
+from catfold.kernels.arrays import Codes
+
+
+class Spark(SqlEngine):
+    label = "Spark"
+    has_row_order = False
+    fold_index = f"CAST({FOLD} AS INT)"
+    md5_number, matches, row_hash = "CAST(conv({}, 16, 10) AS BIGINT)", "regexp_like", "xxhash64"
+
+    @property
+    def is_endless(self) -> bool:
+        return bool(self.native.isStreaming)
+
+    def _prepare(self) -> Any:
+        return self.native.toDF(*self.inner.values())
+
+    def _select(self, native: Any, expressions: list[str]) -> Any:
+        return native.selectExpr(*expressions)
+
+    def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
+        return frame.to_native().select(*names).toDF(*names.values())
+
+    def small_table(self, table: pa.Table) -> Lazy:
+        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+        # Spark silently drops the rows that follow an empty chunk.
+        native = self.native.sparkSession.createDataFrame(table.combine_chunks(), schema)
+        found: Lazy = nw.from_native(native.hint("broadcast"))
+        return found
+
+    def rows_at(self, positions: Codes, rows: int) -> Lazy:
+        found: Lazy = nw.from_native(self.frame.to_native().sample(len(positions) / rows, seed=0))
+        return found
+
+    def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
+        column = self.inner[name]
+        ticks = f"unix_micros({column})"
+        if not getattr(self.types[name], "time_zone", None):
+            # Casts and timestampdiff would pass through the session's zone and its summer time.
+            time = f"CAST({column} AS TIMESTAMP_NTZ)"
+            hours = f"unix_date(CAST({time} AS DATE)) * 24L + hour({time})"
+            seconds = f"CAST(extract(SECOND FROM {time}) * 1000000 AS BIGINT)"
+            ticks = f"(({hours}) * 60 + minute({time})) * 60000000 + {seconds}"
+        return self.select(frame, "*", f"{ticks} AS {alias}")
+
+    def collect(self, frame: Lazy) -> pa.Table:
+        return frame.to_native().toArrow()

@@ -1,0 +1,90 @@
+"""The hooks through which skl2onnx converts an encoder inside a pipeline. The result is one
+matrix.
+"""
+
+from typing import Any
+
+from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+
+from catfold.backends.onnx.graph import DOUBLE, FLOAT, MISSING, ML, STRING, Graph, encode
+from catfold.errors import CatfoldError
+from catfold.model.model import Model
+
+
+def matrix_type(model: Model, inputs: list[Any]) -> Any:
+    """float32, which ONNX's models take, unless the pipeline's inputs are float64."""
+    kind = (
+        DoubleTensorType
+        if any(isinstance(given.type, DoubleTensorType) for given in inputs)
+        else FloatTensorType
+    )
+    return kind([None, len(model.names(_names(model, inputs)))])
+
+
+def convert(model: Model, scope: Any, operator: Any, container: Any) -> None:
+    graph = Graph(lambda: scope.get_unique_variable_name("catfold"))
+    tensors = []
+    for given in operator.inputs:
+        kind = given.type.to_onnx_type().tensor_type.elem_type
+        width = _width(given) if len(operator.inputs) > 1 else len(_names(model, operator.inputs))
+        matrix = graph.add("Reshape", given.full_name, [-1, width])
+        tensors += [(graph.add("Slice", matrix, [at], [at + 1], [1]), kind) for at in range(width)]
+    columns = dict(zip(_names(model, operator.inputs), tensors, strict=True))
+    values, parts = encode(graph, model, columns, MISSING), []
+    for item in model.layout(list(columns)):
+        if isinstance(item, str) and columns[item][1] == STRING:
+            raise CatfoldError(
+                f"column {item!r} is text, so it cannot pass into an ONNX matrix. "
+                "Encode it in this step, or give each encoder its columns in a ColumnTransformer."
+            )
+        parts.append(
+            graph.add("Cast", columns[item][0], to=DOUBLE)
+            if isinstance(item, str)
+            else values[item.name]
+        )
+    output = operator.outputs[0]
+    kind = DOUBLE if isinstance(output.type, DoubleTensorType) else FLOAT
+    graph.nodes.append(
+        ("Cast", [graph.add("Concat", *parts, axis=1)], [output.full_name], {"to": kind})
+    )
+    if (
+        container.target_opset < graph.opsets[""]
+        or container.target_opset_any_domain(ML) < graph.opsets[ML]
+    ):
+        raise CatfoldError(
+            f"this encoder needs newer ONNX operators. Convert with target_opset={graph.opsets}."
+        )
+    for constant in graph.constants:
+        content = list(constant.string_data) if constant.data_type == STRING else constant
+        container.add_initializer(constant.name, constant.data_type, list(constant.dims), content)
+    for name, sources, results, attributes in graph.nodes:
+        domain = ML if name == "LabelEncoder" else ""
+        container.add_node(
+            name,
+            sources,
+            results,
+            op_domain=domain,
+            op_version=graph.opsets[domain],
+            name=scope.get_unique_operator_name(name),
+            **attributes,
+        )
+
+
+def _width(given: Any) -> int:
+    shape = given.type.shape
+    return int(shape[1] or 1) if len(shape) > 1 else 1
+
+
+def _names(model: Model, inputs: list[Any]) -> list[str]:
+    """The fit's column behind each input column: by name if all are named, else by place."""
+    names = [given.raw_name for given in inputs]
+    needed = set(model.plan.inputs) - {model.plan.target, model.plan.weight}
+    if needed <= set(names) and all(_width(given) == 1 for given in inputs):
+        return names
+    known = len(inputs) > 1 or all(inputs[0].type.shape[1:])
+    if known and sum(map(_width, inputs)) != len(model.plan.inputs):
+        raise CatfoldError(
+            f"the encoder was fitted on {len(model.plan.inputs)} columns. "
+            "Give initial_types for each, in order."
+        )
+    return list(model.plan.inputs)

@@ -1,0 +1,74 @@
+"""A stand-alone ONNX model: an input for each column that is read, an output for each that
+is made.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+from onnx import helper
+
+from catfold import __version__
+from catfold.backends.onnx.graph import DOUBLE, ML, Graph, encode, input_type
+from catfold.errors import CatfoldError
+from catfold.features.output import Output
+from catfold.model.model import Model
+
+_MOST_BYTES = 2**31 - 2**20  # of a protocol buffer
+
+
+def to_onnx(model: Model, missing: Sequence[str]) -> Any:
+    model.plan.require_fields("export to ONNX")
+    levels, numbers = model.tallies.vocabulary.levels, count()
+    size = sum(x.values.nbytes + 16 * len(x) for x in levels.values()) + sum(
+        x.values.nbytes for o in model.outputs for x in o.lookups
+    )
+    if size > _MOST_BYTES:
+        raise CatfoldError(
+            "the lookup tables are over ONNX's limit of 2 GB. Encode fewer levels, or use SQL."
+        )
+    graph = Graph(lambda: f"catfold/{next(numbers)}")
+    inputs = {name: (name, input_type(levels[name,])) for name in model.plan.columns_read}
+    tensors = encode(graph, model, inputs, missing)
+    nodes, outputs = [], []
+    for output in (
+        item for item in model.layout(model.plan.columns_read) if isinstance(item, Output)
+    ):
+        for place, name in enumerate(output.names):
+            tensor = tensors[output.name]
+            if output.indicators is not None:
+                tensor = graph.add("Slice", tensor, [place], [place + 1], [1])
+            # A tensor cannot share its input's name.
+            name = f"{name}_{output.feature}" if name in inputs else name
+            graph.nodes.append(("Identity", [tensor], [name], {}))
+            outputs.append(helper.make_tensor_value_info(name, DOUBLE, ["rows", 1]))
+    if (
+        len({output.name for output in outputs} | set(inputs)) < len(outputs) + len(inputs)
+        or "" in inputs
+    ):
+        raise CatfoldError(
+            "the names of the columns and their outputs clash in ONNX. "
+            "Rename a column before fitting."
+        )
+    for operator, sources, results, attributes in graph.nodes:
+        nodes.append(
+            helper.make_node(
+                operator,
+                sources,
+                results,
+                domain=ML if operator == "LabelEncoder" else "",
+                **attributes,
+            )
+        )
+    declared = [
+        helper.make_tensor_value_info(name, kind, ["rows", 1]) for name, kind in inputs.values()
+    ]
+    return helper.make_model(
+        helper.make_graph(nodes, "catfold", declared, outputs, graph.constants),
+        opset_imports=[
+            helper.make_opsetid(domain, version) for domain, version in graph.opsets.items()
+        ],
+        ir_version=9,
+        producer_name="catfold",
+        producer_version=__version__,
+    )

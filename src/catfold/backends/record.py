@@ -1,0 +1,128 @@
+"""Encoding one record with dicts and lists alone, since an array call costs more than the work."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from catfold.errors import CatfoldTypeError, require_columns
+from catfold.features.output import Output
+from catfold.kernels.arrays import UNSEEN
+from catfold.keys.vocabulary import with_parts
+from catfold.model.model import Model
+
+# A step sets one name of the result: from a table at a key's code, from the record, or by a
+# function.
+Step = tuple[Any, int, Any]
+_PASS, _COMPUTE = -1, -2
+_MOST_LAYOUTS = 64
+
+
+class RecordEncoder:
+    """Holds nothing that a call changes, other than a cache, so threads may share it."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, keys = model, with_parts(model.plan.keys)
+        self.place = {key: at for at, key in enumerate(keys)}
+        levels = model.tallies.vocabulary.levels
+        self.columns = [
+            (key[0], levels[key].index.get, levels[key].exact_type, levels[key])
+            for key in keys
+            if len(key) == 1
+        ]
+        self.crosses = [
+            (self.place[key[:-1]], self.place[key[-1:]], levels[key].index.get)
+            for key in keys
+            if len(key) > 1
+        ]
+        self.watches = [
+            (self.place[watch.field.key], watch.unknown.data, watch) for watch in model.watches
+        ]
+        self.steps = {output.name: self._steps_for(output) for output in model.outputs}
+        self.layouts: dict[tuple[Any, ...], list[Step]] = {}
+
+    def encode(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
+        if type(record) is not dict:
+            if not hasattr(record, "keys"):
+                raise CatfoldTypeError(
+                    f"a record maps column names to values, but got {type(record).__name__}. "
+                    "Give a dict."
+                )
+            record = dict(record)
+        steps = self.layouts.get(tuple(record))
+        if steps is None:
+            if not all(type(name) is str for name in record):
+                labels = {str(label): label for label in record}
+                encoded = self.encode({name: record[label] for name, label in labels.items()})
+                return {labels.get(name, name): value for name, value in encoded.items()}
+            steps = self._lay_out(tuple(record))
+        codes = []
+        for name, find, exact_type, levels in self.columns:
+            value = record[name]
+            if type(value) is exact_type or value is None:
+                codes.append(find(value, UNSEEN))
+            else:
+                codes.append(levels.code_of(value))
+        for left, right, find in self.crosses:
+            codes.append(find(codes[left] << 32 | codes[right], UNSEEN))
+        for place, unknown, watch in self.watches:
+            if unknown[codes[place]]:
+                if watch.strict:
+                    raise watch.error(1, [[record[name] for name in watch.field.key]])
+                watch.warn()
+        result = {}
+        for name, place, table in steps:
+            if place >= 0:
+                result[name] = table[codes[place]]
+            elif place == _PASS:
+                result[name] = record[name]
+            else:
+                table(codes, result)
+        return result
+
+    def _lay_out(self, names: tuple[str, ...]) -> list[Step]:
+        require_columns(self.model.plan.columns_read, names)
+        steps = [
+            (item, _PASS, None) if isinstance(item, str) else self.steps[item.name]
+            for item in self.model.layout(names)
+        ]
+        if len(self.layouts) < _MOST_LAYOUTS:
+            self.layouts[names] = steps
+        return steps
+
+    def _steps_for(self, output: Output) -> Step:
+        name, indicators = output.name, output.indicators
+        tables = [(self.place[x.key], x.values.data) for x in output.lookups]
+        if len(tables) == 1:
+            tables = [(tables[0][0], output.table.data)]
+        place, table = tables[0]
+        rounded: Callable[[float], float] = (
+            float
+            if output.dtype == "float64"
+            else lambda value: float(output.table.dtype.type(value))
+        )
+
+        def indicate(codes: list[int], result: dict[Any, Any]) -> None:
+            result.update(zeros)
+            if indicators and (at := table[codes[place]]) >= 0:
+                result[indicators[at]] = 1
+
+        def add_up(codes: list[int], result: dict[Any, Any]) -> None:
+            total = 0.0
+            for place, table in tables:
+                total += table[codes[place]]
+            result[name] = rounded(total)
+
+        def fall_back(codes: list[int], result: dict[Any, Any]) -> None:
+            for place, table in tables:
+                value = table[codes[place]]
+                if value == value:
+                    break
+            result[name] = rounded(value)
+
+        if indicators is not None:
+            zeros = dict.fromkeys(indicators, 0)
+            return name, _COMPUTE, indicate
+        return (
+            (name, place, table)
+            if len(tables) == 1
+            else (name, _COMPUTE, add_up if output.additive else fall_back)
+        )

@@ -1,0 +1,1 @@
+"""A model as one query, and as the tables that it joins."""

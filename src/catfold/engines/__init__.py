@@ -1,1 +1,0 @@
-"""Frames in and out. No statistics here."""

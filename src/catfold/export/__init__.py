@@ -1,1 +1,0 @@
-"""A fitted encoder as a saved file, SQL or ONNX."""

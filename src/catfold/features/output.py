@@ -1,0 +1,80 @@
+"""Output columns as lookup tables. Every engine and export reads these, and nothing else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather
+from catfold.kernels.cells import read_cells
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    key: Key
+    values: Floats  # (levels + 1,): the last is for an unseen level
+    training: Floats | None = None  # (folds, levels), or one row for all folds
+
+    def in_training(self, codes: Codes, folds: Codes | None) -> Floats:
+        if self.training is None or folds is None or len(self.training) == 1:
+            return read_cells(
+                self.values if self.training is None else self.training[0], None, codes
+            )
+        return read_cells(self.training, folds, codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One column: the first of its lookups that is not NaN or, if `additive`, their sum.
+
+    With `indicators` it is a block of 0/1 columns of those names, and the number looked up is the
+    place of the one that is 1, or -1 for none.
+    """
+
+    name: str
+    feature: str
+    field: str | None
+    lookups: tuple[Lookup, ...]
+    dtype: str = "float64"
+    additive: bool = False
+    indicators: tuple[str, ...] | None = None
+    noise: Floats | None = None  # (folds,): the standard deviation to add to training rows
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,) if self.indicators is None else self.indicators
+
+    def values(self, codes: Mapping[Key, Codes]) -> Numbers:
+        first, *others = self.lookups
+        if not others:
+            return read_cells(self.table, None, codes[first.key])
+        result = read_cells(first.values, None, codes[first.key])
+        for lookup in others:
+            if self.additive:
+                result += read_cells(lookup.values, None, codes[lookup.key])
+            else:
+                open_rows = np.flatnonzero(np.isnan(result))
+                result[open_rows] = gather(lookup.values, codes[lookup.key][open_rows])
+        return result.astype(self.dtype, copy=False)
+
+    def training_values(self, codes: Mapping[Key, Codes], folds: Codes | None) -> Numbers:
+        """Values for the rows of the fit, before noise."""
+        first, *others = self.lookups
+        if first.training is None:
+            return self.values(codes)
+        result = first.in_training(codes[first.key], folds)
+        for lookup in others if self.additive else []:
+            result += lookup.in_training(codes[lookup.key], folds)
+        return result.astype(self.dtype, copy=False)
+
+    def for_new_rows(self) -> "Output":
+        """Without the tables that only training needs."""
+        return replace(
+            self, lookups=tuple(Lookup(x.key, x.values) for x in self.lookups), noise=None
+        )
+
+    @cached_property
+    def table(self) -> Numbers:
+        """The first lookup in the output's type."""
+        return self.lookups[0].values.astype(self.dtype, copy=False)

@@ -1,0 +1,61 @@
+"""What a plan asks of a file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from catfold.backends.frames.columns import has_fractions, role_of
+from catfold.backends.frames.frames import ArrowFrame
+from catfold.errors import CatfoldError, quote
+from catfold.files.reading.numbers import NumberReader
+from catfold.files.reading.table import Table
+from catfold.kernels.arrays import Column
+from catfold.keys.dates import Batch
+from catfold.keys.roles import Role
+
+
+@dataclass(frozen=True)
+class FileContents:
+    table: Table
+    numbers: NumberReader
+    choosing: bool  # no columns were named, so a doubtful one must be refused
+
+    def role(self, name: str) -> Role:
+        if name.startswith("__index_level_"):  # the index of a pandas frame
+            return "other"
+        if name not in self.table.untyped:
+            return role_of(self.table.schema.field(name).type)
+        profile = self.numbers.profiles[name]
+        if profile.is_nearly_numeric and self.choosing:
+            raise CatfoldError(
+                f"column {name!r} of {self.table.label} is nearly numeric, but has "
+                f"{quote(profile.faults)}. "
+                "Correct those cells, or name the columns to encode with --columns."
+            )
+        if not profile.is_numeric:
+            return "text"
+        if not profile.cells or self.numbers.decimal_mark(name) is None:
+            return "other"
+        return "integer" if profile.whole else "float"
+
+    def decimal_mark(self, name: str) -> str | None:
+        numeric = name in self.table.untyped and self.numbers.profiles[name].is_numeric
+        return self.numbers.decimal_mark(name) if numeric else None
+
+    def whole_among(self, names: Sequence[str]) -> list[str]:
+        def numbers(name: str, batch: Batch) -> Column:
+            return (
+                self.numbers.read(name, batch[name]) if name in self.table.untyped else batch[name]
+            )
+
+        for batch in self.scan(names) if names else []:
+            if not (names := [name for name in names if not has_fractions(numbers(name, batch))]):
+                break
+        return list(names)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        if not self.table.too_large:
+            self.table.rows_if_kept()  # read to its end, a small table is kept for the fit
+        return next(self.scan(names))
+
+    def scan(self, names: Sequence[str]) -> Iterator[Batch]:
+        yield from map(ArrowFrame, self.table.batches("Checking", names))

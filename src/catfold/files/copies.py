@@ -1,0 +1,98 @@
+"""Keeping the copies in a streamed file together, in memory that grows with distinct rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.files.inputs import TrainingRows
+from catfold.holdouts.copies import GROUP, WEIGHT, Copies
+from catfold.holdouts.repeats import sample_positions
+from catfold.kernels import threads
+from catfold.kernels.arrays import Codes, Floats, Numbers, sum_by, take, to_arrow, to_numpy
+from catfold.keys.hashes import cell_hashes, row_hashes
+from catfold.model.rows import Rows, copies_in_sample
+
+
+def copies_of(data: TrainingRows) -> Copies | None:
+    """From a sample, without holding the table."""
+    if not data.settings.minds_copies(training=True):
+        return None
+    size, start, parts = data.table.count_rows(data.needed[0]), 0, []
+    positions = sample_positions(size)
+    for batch in data.tables("Checking", data.plan.others):
+        inside = positions[(positions >= start) & (positions < start + len(batch))] - start
+        columns = [take(column, inside) for column in batch.columns]
+        parts.append(pa.Table.from_arrays(columns, names=batch.column_names))
+        start += len(batch)
+    return copies_in_sample(data.settings, data.plan, data.rows(pa.concat_tables(parts)), size)
+
+
+@dataclass(frozen=True)
+class _Kinds:
+    """For each hash, in order: the position of its first row, and the weight of all its rows."""
+
+    hashes: Numbers
+    first: Codes
+    weight: Floats
+
+    @classmethod
+    def of(cls, parts: Sequence["_Kinds"]) -> "_Kinds":
+        """`parts` are in the order of their rows, and may repeat a hash."""
+        hashes, first, weight = map(
+            np.concatenate, zip(*(vars(x).values() for x in parts), strict=True)
+        )
+        hashes, earliest, kind = np.unique(hashes, return_index=True, return_inverse=True)
+        return cls(hashes, first[earliest], sum_by(kind, weight, len(hashes)))
+
+    def find(self, hashes: Numbers) -> Codes:
+        order, places = np.argsort(hashes), np.empty(len(hashes), np.intp)
+        places[order] = np.searchsorted(self.hashes, hashes[order])  # far quicker in order
+        return places
+
+
+class Together:
+    """The batches of `data`, with the groups and weights that `Copies.together` gives."""
+
+    def __init__(self, data: TrainingRows, copies: Copies) -> None:
+        self.data, self.copies = data, copies
+        cells: list[_Kinds] = []
+        alike: list[_Kinds] = []
+        rows = 0
+        for batch in data.tables("Matching", copies.columns):
+            weight, positions = data.rows(batch).weight, np.arange(rows, rows + len(batch))
+            rows += len(batch)
+            for parts, hashes in zip((cells, alike), self._hashes(batch), strict=True):
+                parts.append(
+                    _Kinds(hashes, positions, np.ones(len(batch)) if weight is None else weight)
+                )
+                # Merging only when the new rows outnumber the known keeps the time in proportion.
+                if sum(len(part.hashes) for part in parts[1:]) >= len(parts[0].hashes):
+                    parts[:] = [_Kinds.of(parts)]
+        self.cells, self.alike = _Kinds.of(cells), _Kinds.of(alike)
+        # Several rows of one class in a cell take turns, which only the whole table can give them.
+        self.suffices = not copies.by_class or len(self.alike.hashes) == rows
+
+    def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        start = 0
+        for batch in self.data.tables(purpose, [*columns, *self.copies.columns]):
+            yield self.marked(batch, start)
+            start += len(batch)
+
+    def marked(self, batch: pa.Table, start: int) -> pa.Table:
+        """The batch that begins at row `start`, with the columns GROUP and WEIGHT."""
+        content, alike = self._hashes(batch)
+        kind = self.alike.find(alike)
+        is_first = self.alike.first[kind] == np.arange(start, start + len(batch))
+        batch = batch.append_column(GROUP, to_arrow(self.cells.first[self.cells.find(content)]))
+        return batch.append_column(WEIGHT, to_arrow(self.alike.weight[kind] * is_first))
+
+    def rows(self, table: pa.Table) -> Rows:
+        return replace(self.data.rows(table), groups=table[GROUP], weight=to_numpy(table[WEIGHT]))
+
+    def _hashes(self, batch: pa.Table) -> tuple[Numbers, Numbers]:
+        """Of each row without its label, and with it."""
+        columns = [*(batch[name] for name in self.copies.columns), self.data.labels_of(batch)]
+        *parts, label = threads.spread(cell_hashes, columns, len(batch))
+        return (content := row_hashes(parts)), row_hashes([content, label])

@@ -1,0 +1,105 @@
+"""Reading a target column from text: numbers, booleans or classes."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.errors import CatfoldError, quote
+from catfold.files.reading.numbers import NA_MARKERS, NumberReader, trimmed_cells
+from catfold.files.reading.table import Table
+from catfold.kernels.arrays import Column, sum_by, texts_to_arrow, to_arrow
+from catfold.kernels.limits import MAX_CLASSES
+from catfold.keys.values import parse
+from catfold.tallies.target import too_many_classes
+
+_YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "t", "f"}
+
+
+class LabelReader:
+    """Spellings that differ in case are one class, under a `known` spelling or else the
+    commonest.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        name: str,
+        numbers: NumberReader,
+        target_type: str,
+        known: tuple[Any, ...] = (),
+    ) -> None:
+        self.name, self.numbers = name, numbers
+        self.classes: dict[str, Any] | None = None
+        profile = numbers.profiles[name]
+        mostly_numbers = 2 * (profile.numbers + profile.amounts) >= profile.cells
+        if (
+            target_type == "continuous"
+            or not profile.odd
+            or (mostly_numbers and target_type == "auto")
+        ):
+            numbers.require_numbers(name, "the target")
+            return
+        spellings = _count_spellings(table, name)
+        classes: dict[str, Any] = {}
+        for text in [
+            *(label for label in known if isinstance(label, str)),
+            *sorted(spellings, key=lambda t: (-spellings[t], t)),
+        ]:
+            classes.setdefault(text.casefold(), text)
+        markers = [text for text in classes if re.match(NA_MARKERS, text)]
+        others = set(classes) - set(markers)
+        if markers and len(others) <= 2 and target_type != "multiclass":
+            if len(classes) > 2 and target_type == "auto" and not others <= _YES_OR_NO:
+                raise CatfoldError(
+                    f"in the target {name!r}, {quote(classes[text] for text in markers)} could be "
+                    "a class or a missing "
+                    "label. Pass --target-type multiclass or --target-type binary."
+                )
+            if len(classes) > 2 or others <= _YES_OR_NO:
+                classes = {text: classes[text] for text in others}
+        if set(classes) <= {"true", "false"} and not any(isinstance(label, str) for label in known):
+            classes = {text: text == "true" for text in classes}
+        self.classes = dict(sorted(classes.items()))
+
+    def read(self, column: Column) -> Column:
+        if self.classes is None:
+            return self.numbers.read(self.name, column)
+        texts, codes = trimmed_cells(column)
+        place = {text: at for at, text in enumerate(self.classes)}
+        found = np.array(
+            [place.get(text and text.casefold(), -1) for text in texts.to_pylist()], np.int32
+        )[codes]
+        labels = list(self.classes.values())
+        entries = (
+            to_arrow(np.array(labels))
+            if True in labels or False in labels
+            else texts_to_arrow(labels)
+        )
+        # Declared in an order that ignores case, so that Yes comes after no.
+        return pa.DictionaryArray.from_arrays(to_arrow(found, found < 0), entries, ordered=True)
+
+    def label(self, text: str) -> Any:
+        """The class that an option such as --positive names."""
+        if self.classes is None:
+            return typed_label(text)
+        return self.classes.get(text.strip().casefold(), text)
+
+
+def typed_label(text: str) -> Any:
+    number = parse(text, "number")
+    return text if number is None else number
+
+
+def _count_spellings(table: Table, name: str) -> Counter[str]:
+    spellings: Counter[str] = Counter()
+    for batch in table.batches("Checking", [name]):
+        texts, codes = trimmed_cells(batch[name])
+        if len(texts) + len(spellings) > 10 * MAX_CLASSES:
+            raise too_many_classes(texts[:5].to_pylist())
+        for text, rows in zip(texts.to_pylist(), sum_by(codes, None, len(texts)), strict=True):
+            if text is not None:
+                spellings[text] += int(rows)
+    return spellings

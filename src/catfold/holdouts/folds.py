@@ -1,0 +1,126 @@
+"""Dealing rows into folds, without looking at the target.
+
+`mix`, `fold_of_position` and `fold_of_id` use only +, *, // and % on integers below 2**63, so they
+give the same folds on arrays and on every lazy engine's expressions.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.errors import CatfoldError
+from catfold.kernels.arrays import Codes, Floats, to_numpy
+from catfold.kernels.limits import MAX_FOLDS
+from catfold.keys.values import spell
+
+PRIME = 2**31 - 1
+WHOLE_NUMBER = "^(0|-?[1-9][0-9]{0,18})$"
+_is_whole = re.compile(WHOLE_NUMBER).fullmatch
+HEX_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Encode each row from the other folds. Rows with the same value in column `by` share a
+    fold.
+    """
+
+    n: int = 10
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n, int | np.integer) or not 2 <= self.n <= MAX_FOLDS:
+            raise CatfoldError(
+                f"cv asks for {self.n!r} folds. Give 2 to {MAX_FOLDS:,}, or cv=None for no holdout."
+            )
+        object.__setattr__(self, "n", int(self.n))
+        object.__setattr__(self, "by", None if self.by is None else str(self.by))
+
+
+@dataclass(frozen=True)
+class SavedSplitter:
+    """The record of a splitter in a saved file, which holds no code."""
+
+    name: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    def split(self, *data: Any) -> Any:
+        raise CatfoldError(f"the splitter {self.name} was not saved. Set cv before fitting again.")
+
+
+def mix(number: Any, seed: int) -> Any:
+    """Scramble whole numbers into 0 .. PRIME - 1. The squaring spreads ids with a common step."""
+    value = (number % PRIME + (PRIME + seed * 7_368_787 % PRIME)) % PRIME
+    value = (value * 1_597_334_677 + 12_345) % PRIME
+    value = (value * value + 1_013_904_223) % PRIME
+    return (value * 1_103_515_245 + 54_321) % PRIME
+
+
+def fold_of_position(position: Any, folds: int, seed: int) -> Any:
+    """Each block of `folds` rows holds every fold once, turned by an amount of its own."""
+    return (position + mix(position // folds, seed)) % folds
+
+
+def fold_of_id(number: Any, folds: int, seed: int) -> Any:
+    return mix(number, seed) % folds
+
+
+def folds_of_rows(start: int, rows: int, folds: int, seed: int) -> Codes:
+    """`fold_of_position` for a range of rows, worked out once a block."""
+    firsts = np.arange(start // folds, (start + rows) // folds + 1) * folds
+    turns = ((np.arange(folds)[:, None] + np.arange(folds)) % folds).astype(np.int16)
+    dealt: Codes = turns.take(fold_of_position(firsts, folds, seed), axis=0).ravel()
+    return dealt[start % folds :][:rows]
+
+
+def deal_evenly(groups: pa.Array, sizes: Floats, folds: int, seed: int) -> Codes:
+    """The fold of each distinct group: largest first, each goes to the lightest fold."""
+    ids = group_ids(groups)
+    dealt, load = np.empty(len(groups), np.int16), np.zeros(folds)
+    for group in np.lexsort((groups.is_null().to_pylist(), ids, mix(ids, seed), -sizes)):
+        dealt[group] = load.argmin()
+        load[dealt[group]] += sizes[group]
+    return dealt
+
+
+def group_ids(groups: pa.Array) -> Codes:
+    """A whole number for each group: its own if it is one, else the start of its text's MD5.
+
+    Text that spells a whole number counts as that number, so a CSV file gives a typed table's
+    folds. The missing group is 0.
+    """
+    if groups.type == pa.int64():
+        return to_numpy(groups)
+    texts = groups.to_pylist()
+    if groups.type != pa.large_string():
+        texts = [None if value is None else spell(value) for value in texts]
+    return np.array([0 if text is None else _text_id(text) for text in texts], np.int64)
+
+
+def _text_id(text: str) -> int:
+    if _is_whole(text) and -(2**63) <= int(text) < 2**63:
+        return int(text)
+    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:HEX_DIGITS], 16)
+
+
+def folds_of_splitter(splitter: Any, rows: int, y: Any, groups: Any) -> tuple[Codes, int]:
+    """The folds of a scikit-learn splitter or of a list of splits, and their number."""
+    folds, count = np.full(rows, -1, np.int16), 0
+    listed = isinstance(splitter, list)
+    for train, test in splitter if listed else splitter.split(np.empty((rows, 0)), y, groups):
+        if count == MAX_FOLDS:
+            raise CatfoldError(f"cv has over {MAX_FOLDS:,} folds. For one a row, use cv='loo'.")
+        if len(train) + len(test) != rows or (folds[test] >= 0).any():
+            break
+        folds[test], count = count, count + 1
+    else:
+        if (folds >= 0).all():
+            return folds, count
+    raise CatfoldError(
+        "the splits of cv must test each row once and train on all the others. "
+        "Use KFold or GroupKFold, or catfold.Past for rows in time."
+    )

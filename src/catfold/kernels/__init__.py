@@ -1,0 +1,1 @@
+"""Arrays, threads, limits and compiled loops. Nothing here knows what a level is."""

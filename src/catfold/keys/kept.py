@@ -1,0 +1,78 @@
+"""An index that is built once and kept, in NumPy alone.
+
+Arrow's `index_in` rebuilds its table on every call, so a small batch would pay for the whole
+vocabulary. This finds candidates by hash, and then has Arrow compare them exactly.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.kernels.arrays import UNSEEN, Codes, Mask, Numbers, text_bytes, to_arrow, to_numpy
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+_BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+class KeptIndex:
+    """Open addressing over the hashes of `values`, which are large_string or int64."""
+
+    def __init__(self, values: pa.Array, missing: int) -> None:
+        self.values, self.hashes = values, key_hashes(values)
+        bits = (3 * len(values)).bit_length()
+        self.shift = np.uint64(64 - bits)
+        known = np.flatnonzero(to_numpy(values.is_valid()))
+        self.missing = missing
+        # In order of first-choice slot, each level takes that slot or else the next after its
+        # neighbour's.
+        packed = np.sort(self._home(self.hashes[known]) << 32 | known)
+        rank = np.arange(len(known))
+        places = np.maximum.accumulate((packed >> 32) - rank) + rank
+        self.slots = np.full(max(1 << bits, places.max(initial=0)) + 2, UNSEEN, np.int32)
+        self.slots[places] = packed & 0xFFFFFFFF
+
+    def find(self, keys: pa.Array) -> tuple[Codes, Mask]:
+        """Each key's code, and which of those are wrong because two keys share a hash."""
+        hashes = key_hashes(keys)
+        at = self._home(hashes)
+        codes = self.slots.take(at)
+        rows = np.flatnonzero((codes != UNSEEN) & (self.hashes.take(codes) != hashes))
+        while len(rows):
+            at[rows] += 1
+            codes[rows] = found = self.slots.take(at[rows])
+            rows = rows[(found != UNSEEN) & (self.hashes.take(found) != hashes[rows])]
+        if keys.null_count:
+            codes[to_numpy(keys.is_null())] = self.missing
+        return codes, to_numpy(
+            pc.not_equal(self.values.take(to_arrow(codes, codes == UNSEEN)), keys)
+        )
+
+    def _home(self, hashes: Numbers) -> Codes:
+        return (hashes >> self.shift).view(np.int64)
+
+
+def _mixed(words: Numbers) -> Numbers:
+    words *= MIXER
+    words ^= words >> np.uint64(32)
+    return words
+
+
+def key_hashes(keys: pa.Array) -> Numbers:
+    if keys.type == pa.int64():
+        return _mixed(to_numpy(keys).astype(np.uint64)) * MIXER
+    offsets = np.frombuffer(keys.buffers()[1], np.int64, len(keys) + 1, 8 * keys.offset)
+    content = bytes(text_bytes(keys)) + bytes(8)
+    words: Numbers = np.ndarray(
+        len(content) - 7, np.uint64, content, strides=(1,)
+    )  # one at every byte
+    start, left = offsets[:-1] - offsets[0], np.diff(offsets)
+    hashes = _mixed(
+        left.astype(np.uint64) + (words[start] & _BYTE_MASKS.take(left, mode="clip")) * MIXER
+    )
+    rows = np.arange(len(keys))
+    while len(longer := np.flatnonzero(left > 8)):
+        rows, start, left = rows.take(longer), start.take(longer) + 8, left.take(longer) - 8
+        hashes[rows] = _mixed(
+            hashes.take(rows) + (words[start] & _BYTE_MASKS.take(left, mode="clip"))
+        )
+    return hashes * MIXER

@@ -1,0 +1,71 @@
+"""Levels that are stored as text but stand for numbers or intervals, and their order."""
+
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.kernels.arrays import Codes, to_arrow, to_numpy
+from catfold.keys.values import DIGIT_GAPS, NUMBER
+
+# For each column that has one: the decimal mark of its numbers, or INTERVALS.
+Notations: TypeAlias = tuple[tuple[str, str], ...]
+INTERVALS = "intervals"
+MOST_INTERVALS = 10_000  # more are pairs of some other kind, such as coordinates
+
+Interval: TypeAlias = tuple[Decimal, Decimal, bool, bool]  # edges, left is open, right is closed
+_EDGE = f"{NUMBER.pattern}|-?inf"
+_INTERVAL = re.compile(rf"[\[(](?P<left>{_EDGE}), (?P<right>{_EDGE})[\])]")
+
+
+def read_interval(text: str) -> Interval | None:
+    """The same for (0, 5] and (0.0, 5.0]."""
+    found = _INTERVAL.fullmatch(text)
+    if found is None:
+        return None
+    return Decimal(found["left"]), Decimal(found["right"]), text[0] == "(", text[-1] == "]"
+
+
+def read_intervals(texts: pa.Array) -> dict[Interval, int]:
+    """The first place of each interval. Empty if more than a few words, as for gaps, spell none."""
+    places: dict[Interval, int] = {}
+    words = 0
+    for place in range(len(texts) if len(texts) <= MOST_INTERVALS else 0):
+        if (text := texts[place].as_py()) is not None:
+            if (interval := read_interval(text)) is not None:
+                places.setdefault(interval, place)
+            elif (words := words + 1) > 3:
+                return {}
+    return places
+
+
+def in_numeric_order(texts: pa.Array, order: Codes, notation: str) -> Codes:
+    """`order` sorted by what the texts stand for. The rest, such as NA, follow as they were."""
+    if notation == INTERVALS and not read_intervals(texts):
+        return order
+    texts = texts.take(to_arrow(order))
+    values: list[Any]
+    if notation == INTERVALS:
+        values = [read_interval(text or "") for text in texts.to_pylist()]
+    else:
+        try:
+            return order[to_numpy(pc.sort_indices(texts.cast(pa.int64())))]
+        except pa.ArrowInvalid:
+            marks = {"\u2212": "-", **dict.fromkeys(f".,{DIGIT_GAPS}"), notation: "."}
+            table = str.maketrans(marks)
+            values = [_number((text or "").translate(table)) for text in texts.to_pylist()]
+    read = sorted(
+        (at for at, value in enumerate(values) if value is not None), key=values.__getitem__
+    )
+    return np.concatenate([order[read], np.delete(order, read)])
+
+
+def _number(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return None if number.is_nan() else number

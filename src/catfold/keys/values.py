@@ -1,0 +1,167 @@
+"""What makes two values the same level: one storage type a kind, and lossless conversions."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.errors import CatfoldTypeError
+from catfold.kernels.arrays import Mask, to_arrow, to_numpy
+
+SPACES = " \t\r\n\u00a0"
+DIGIT_GAPS = " \u00a0\u202f'\u2019"  # between thousands
+NA_WORDS = r"na|n/a|#n/a|<na>|nan|-nan|null|none|\\n"
+NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
+_TRUTHS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Differences in text that do not make a new level."""
+
+    trim: bool = False  # spaces around a value; what is then empty is missing
+    ignore_case: bool = False
+
+    def __bool__(self) -> bool:
+        return self.trim or self.ignore_case
+
+    def tidy(self, texts: pa.Array) -> pa.Array:
+        if self.trim:
+            texts = pc.utf8_trim(texts, SPACES)
+            empty = to_numpy(pc.binary_length(texts)) == 0
+            if empty.any():
+                texts = texts.take(to_arrow(np.arange(len(texts)), empty))
+        return pc.utf8_lower(texts) if self.ignore_case else texts
+
+    def tidy_one(self, text: str) -> str | None:
+        if self.trim and not (text := text.strip(SPACES)):
+            return None
+        if self.ignore_case and not text.isascii():
+            # Python and Arrow lower a few letters differently, and the levels came from Arrow.
+            return str(pc.utf8_lower(text).as_py())
+        return text.lower() if self.ignore_case else text
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.large_string(), pa.string_view(), pa.string())
+
+
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    return to_numpy(pc.match_substring_regex(texts, pattern))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def type_name(kind: pa.DataType) -> str:
+    return "text" if is_text(kind) else "float64" if kind == pa.float64() else str(kind)
+
+
+def not_a_level(name: str, what: object) -> CatfoldTypeError:
+    return CatfoldTypeError(
+        f"column {name!r} holds {what} cells, but each argument must be a string, a number, a date "
+        "or a boolean to be a level. "
+        "Turn the cells into text, or leave the column out of `columns`."
+    )
+
+
+def standard(values: pa.Array, spelling: Spelling) -> pa.Array:
+    """`values` in the one type that stores their kind. Floats and tidied text may now repeat."""
+    kind = values.type
+    if values.null_count == len(values):
+        return pa.nulls(len(values))
+    if is_text(kind):
+        return spelling.tidy(values.cast(pa.large_string()))
+    if pa.types.is_integer(kind):
+        fits = kind != pa.uint64() or pc.max(values).as_py() < 1 << 63
+        return values.cast(pa.int64()) if fits else values
+    if pa.types.is_floating(kind):
+        numbers = to_numpy(values, np.nan).astype(np.float64) + 0.0  # -0.0 becomes 0.0
+        return to_arrow(numbers, np.isnan(numbers))
+    return without_views(values)
+
+
+def without_views(values: pa.Array) -> pa.Array:
+    """Text and bytes in their large types, which every kernel takes."""
+    if is_text(values.type):
+        return values.cast(pa.large_string())
+    return (
+        values.cast(pa.large_binary()) if values.type in (pa.binary(), pa.binary_view()) else values
+    )
+
+
+def plain(value: Any) -> Any:
+    """A Python value that hashes and compares as its level does. Missing is None."""
+    if type(value) in (str, int, float):
+        return value if value == value else None
+    if isinstance(value, _NUMPY_TIMES):
+        return None if np.isnat(value) else plain(pa.array(np.array([value]))[0].as_py())
+    if isinstance(value, np.generic) and not isinstance(value, np.longdouble):
+        return plain(value.item())
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, Decimal):
+        # A fraction such as 0.1 is the float that is spelt the same.
+        fraction = (
+            value.is_finite() and value != int(value) and Decimal(repr(float(value))) == value
+        )
+        return None if value.is_nan() else float(value) if fraction else value
+    if type(value) is date:
+        return datetime.combine(value, time())
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    # Objects that Arrow would store as something unrecognisable are levels by their text.
+    return str(value) if type(value).__name__ in ("Period", "Interval", "UUID") else value
+
+
+def float32_twin(value: float) -> float:
+    """0.1 for the float32 that prints as 0.1, and the reverse; else the value itself."""
+    with np.errstate(over="ignore"):
+        exact, printed = float(np.float32(value)), float(str(np.float32(value)))
+    return printed if value == exact else exact if value == printed else value
+
+
+def kind_of(value: Any) -> str:
+    """Plain values of one kind compare with each other; other pairs need a conversion."""
+    if isinstance(value, int | float | Decimal):
+        return "number"
+    if isinstance(value, datetime):
+        return "datetime" if value.tzinfo is None else "zoned datetime"
+    if isinstance(value, timedelta):
+        return "duration"
+    return "text" if isinstance(value, str) else type(value).__name__
+
+
+def parse(text: str, kind: str) -> Any:
+    """The plain value of that kind which the text spells, or None."""
+    if kind == "number" and NUMBER.fullmatch(text) and len(text) < 400:
+        exact = Decimal(text)
+        whole = exact == exact.to_integral_value() and "e" not in text.lower()
+        return int(exact) if whole else float(text)
+    if kind == "number":
+        return _TRUTHS.get(text.lower())
+    if kind in ("datetime", "zoned datetime", "time"):
+        try:
+            moment = (time if kind == "time" else datetime).fromisoformat(text)
+        except ValueError:
+            return None
+        return moment if kind_of(moment) == kind else None
+    return None
+
+
+def spell(value: Any) -> str:
+    """A value as text, so that 105 and 105.0 read alike."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

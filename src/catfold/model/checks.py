@@ -1,0 +1,105 @@
+"""What a fit refuses once the rows are added up. It reads the tallies, so it holds on any route."""
+
+import re
+
+import numpy as np
+
+from catfold.errors import CatfoldError, LeakageWarning, warn
+from catfold.features.smoothing.statistic import has_one_class
+from catfold.kernels.arrays import Codes, to_arrow
+from catfold.keys.levels import Levels
+from catfold.keys.values import parse
+from catfold.model.model import Model
+from catfold.tallies.tally import Tally
+from catfold.tallies.target import Target
+
+# In a smaller table, a column may follow the target by chance, or as a textbook example.
+BEYOND_CHANCE = 100
+NEARLY_ALL = 0.98  # all but a mistyped cell or two
+FEW_LEVELS = 5
+
+
+def require_sound(model: Model, label_name: str | None = None, complete: bool = True) -> None:
+    """`label_name` is what y calls itself. Unless the fit is `complete`, more rows will come."""
+    model.require_free_unseen_code()
+    tallies, target = model.tallies, model.tallies.target
+    if target is None:
+        return
+    first = tallies.labelled[model.plan.keys[0]]
+    if not 1e-200 < first.weight.sum() < 1e200:
+        raise CatfoldError(
+            "sample_weight adds up to over 1e200 or under 1e-200, where numbers lose precision. "
+            "Multiply all weights by one factor."
+        )
+    if complete and "woe" in model.settings.feature_names and has_one_class(first):
+        raise CatfoldError(
+            "the target has one class only, or its other class has no weight, so there are no odds "
+            "for weight of evidence. Give rows of both classes."
+        )
+    for (name,) in (key for key in model.plan.keys if len(key) == 1):
+        if _decides(tallies.labelled[name,], NEARLY_ALL):
+            _check_decisive(model, target, name, label_name)
+
+
+def _decides(tally: Tally, share: float) -> bool:
+    """Whether the levels explain this share of the labels' variance."""
+    overall = tally.overall
+    variance = (overall.squares - overall.explained()).sum()
+    for part in (tally.levels(slice(16)), tally):  # the first levels usually settle it
+        if (part.squares - part.explained()).sum() > (1 - share) * variance:
+            return False
+    return bool(variance > 1e-12 * overall.squares.sum())
+
+
+def _check_decisive(model: Model, target: Target, name: str, label_name: str | None) -> None:
+    """Refuse the column if it is the label: by name, in the same words or in others."""
+    tally, plan = model.tallies.labelled[name,], model.plan
+    levels, rows = model.tallies.vocabulary.levels[name,], model.tallies.counts[name,].rows
+    most = min(max(len(target.classes), FEW_LEVELS), len(rows))
+    main = np.argpartition(-tally.weight[0], np.arange(most))[:most]
+    main = main[tally.weight[0, main] > 0]
+    large, is_text = rows.sum() >= BEYOND_CHANCE, levels.kind == "text"
+    spelt = is_text and (large or target.classes) and _spells(levels, main, tally, target)
+    named = name == label_name
+    if named and target.kind == "continuous":
+        # Amounts that were looked up by a word, as by Series.map, keep that column's name too.
+        is_amount = re.match(r"\W*\d", str(levels.values[int(main[0])].as_py()))
+        named = bool(is_amount) and _decides(tally, 1 - 1e-9)
+    remedy = "Drop it from the table, or give its name as y" if spelt or named else ""
+    beside_others = len(set(plan.inputs) - {plan.target, plan.weight}) > 1
+    chosen_by_us = model.settings.columns is None and beside_others
+    if not remedy and chosen_by_us and large and target.kind != "continuous":
+        by_class = tally.sums[:, 0]
+        if target.kind == "binary":
+            by_class = np.concatenate([by_class, tally.weight - by_class])
+        if_known = "if it is known before the outcome, name it in `columns`"
+        if (by_class.max(axis=1) >= NEARLY_ALL * by_class.sum(axis=1)).all():
+            remedy = f"Drop it from the table or, {if_known}"
+        elif tally.weight[0, main].sum() >= NEARLY_ALL * tally.weight.sum():
+            warn(
+                f"column {name!r} alone decides the label, as when y was made from it. "
+                f"Drop it from the table or, {if_known}.",
+                LeakageWarning,
+            )
+    if remedy:
+        raise CatfoldError(
+            f"column {name!r} holds the target, so a model would read the answer from it. {remedy}."
+        )
+
+
+def _spells(levels: Levels, codes: Codes, tally: Tally, target: Target) -> bool:
+    """Whether the commonest levels are their own labels, as text."""
+    codes = codes[codes != levels.missing][: len(target.classes) or 2]
+    texts = [text.strip() for text in levels.values.take(to_arrow(codes)).to_pylist()]
+    means = tally.sums[:, 0, codes] / tally.weight[0, codes]
+    if not target.classes:
+        numbers = np.array([parse(text, "number") for text in texts], float)
+        return len(codes) > 1 and np.allclose(
+            numbers, means[0] + target.center, atol=0.01 * target.zero_one
+        )
+    if target.kind == "multiclass":
+        labels = [target.classes[at] for at in means.argmax(axis=0)]
+    else:
+        other = next(label for label in target.classes if label != target.positive)
+        labels = [target.positive if mean > 0.5 else other for mean in means[0]]
+    return [text.casefold() for text in texts] == [str(label).casefold() for label in labels]

@@ -1,0 +1,118 @@
+"""A bounded, seeded sample of the training rows. It is the same in memory and in batches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.holdouts.folds import folds_of_rows, mix
+from catfold.holdouts.past import Past
+from catfold.holdouts.visible import EarlierRows, OtherFolds, VisibleRows
+from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, to_numpy
+from catfold.model.plan import Plan
+from catfold.model.rows import Rows, Split
+from catfold.model.settings import Settings
+from catfold.tallies.target import Labels
+
+MOST_ROWS, FEWEST_ROWS = 250_000, 10_000
+MOST_CELLS = 10_000_000  # rows x columns x classes
+BINS = 24
+
+
+def sample_size(plan: Plan, outputs: int = 1) -> int:
+    columns = len(plan.fields) + len(plan.covariates)
+    return min(max(MOST_CELLS // (columns * outputs), FEWEST_ROWS), MOST_ROWS)
+
+
+def draw(positions: Codes, size: int, seed: int) -> Codes:
+    """Which of these row positions to keep, in an order of which every start is a sample too."""
+    tickets = mix(positions, seed + 1) << 32 | positions & 0xFFFFFFFF
+    kept = np.argpartition(tickets, size)[:size] if size < len(tickets) else np.arange(len(tickets))
+    return kept[np.argsort(tickets[kept])]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows only. Levels are renumbered from 0, so the work does not grow with the
+    table.
+    """
+
+    codes: Mapping[Key, Codes]
+    used: Mapping[Key, Codes]  # the original code of each level
+    bins: list[Codes]  # the numeric columns that pass through
+    labels: Labels
+    folds: Codes
+    fold_count: int
+    groups: Codes | None
+    moments: tuple[Numbers, Numbers] | None
+    population: int
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        plan: Plan,
+        rows: Rows,
+        codes: Mapping[Key, Codes],
+        labels: Labels,
+        split: Split,
+        chosen: Codes,
+        population: int,
+    ) -> "Sample":
+        """The `chosen` ones of `rows`, which stand for `population` rows."""
+        chosen = chosen[: sample_size(plan, len(labels.values))]
+        if labels.weight is not None:
+            chosen = chosen[labels.weight[chosen] > 0]
+        labels = labels.take(chosen)
+        renumbered = {s.key: renumber(codes[s.key][chosen]) for s in plan.fields}
+        numbers = (_numbers(rows.numbers[name])[chosen] for name in plan.covariates)
+        moments = None
+        if isinstance(settings.holdout, Past):
+            asked, known = settings.holdout.moments(rows.times)
+            moments = asked[chosen], known[chosen]
+        # A holdout without folds still needs some, to judge crosses by.
+        own_folds = split.folds is None
+        return cls(
+            {key: new for key, (new, _) in renumbered.items()},
+            {key: used for key, (_, used) in renumbered.items()},
+            [_binned(column) for column in numbers],
+            labels if labels.counted else replace(labels, weight=labels.relative_weight()),
+            folds_of_rows(0, len(chosen), 10, settings.seed)
+            if split.folds is None
+            else split.folds[chosen],
+            10 if own_folds else split.count,
+            None if rows.groups is None else renumber(rows.group_codes[1][chosen])[0],
+            moments,
+            population,
+        )
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def visible(self, rows: int) -> VisibleRows:
+        """What each of the first `rows` may see of them."""
+        if self.moments is None:
+            return OtherFolds(self.folds[:rows].astype(np.intp), self.fold_count)
+        return EarlierRows.in_time(self.moments[0][:rows], self.moments[1][:rows])
+
+
+def renumber(codes: Codes) -> tuple[Codes, Codes]:
+    """Codes without gaps, and the old code of each new one."""
+    if codes.max(initial=0) > 16 * len(codes):
+        used, new = np.unique(codes, return_inverse=True)
+        return new, used
+    seen = np.bincount(codes) > 0
+    return (np.cumsum(seen) - 1)[codes], np.flatnonzero(seen)
+
+
+def _numbers(column: Column) -> Floats:
+    return to_numpy(column.cast(pa.float64(), safe=False), np.nan)
+
+
+def _binned(column: Floats) -> Codes:
+    known = np.sort(column[~np.isnan(column)])
+    edges = known[len(known) * np.arange(1, BINS) // BINS] if len(known) else known
+    return renumber(np.where(np.isnan(column), BINS, np.searchsorted(edges, column, side="right")))[
+        0
+    ]

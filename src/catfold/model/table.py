@@ -1,0 +1,45 @@
+"""What was learned about each level of a field, as a table to read."""
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.features.pooling import by_frequency
+from catfold.kernels.arrays import to_arrow
+from catfold.model.model import Model
+from catfold.model.plan import Field
+
+
+def level_table(model: Model, field: Field) -> pa.Table:
+    """A row for each level, commonest first."""
+    tallies, key = model.tallies, field.key
+    counts = tallies.counts[key]
+    order = by_frequency(tallies, key, field.notations)
+    order = order[counts.rows[order] > 0]
+    weight = counts.weight[order]
+    columns = {
+        f"level_{name}" if field.is_cross else "level" if name == key[-1] else f"parent_{name}":
+            values.take(to_arrow(order))
+        for name, values in tallies.vocabulary.decode(key).items()
+    }  # fmt: skip
+    columns["count"] = to_arrow(
+        weight.astype(np.int64) if np.array_equal(counts.rows, counts.weight) else weight
+    )
+    columns["frequency"] = to_arrow(weight / weight.sum())
+    suffixes = [""]
+    if tallies.target and key in tallies.labelled:
+        if tallies.target.kind == "multiclass":
+            suffixes = [f"_{label}" for label in tallies.target.classes]
+        tally = tallies.labelled[key]
+        labelled = tally.weight[0, order]
+        for suffix, sums in zip(suffixes, tally.sums[:, 0, order], strict=True):
+            mean = sums / np.where(labelled > 0, labelled, 1) + tallies.target.center
+            columns[f"mean{suffix}"] = to_arrow(mean, labelled == 0)
+    own = [output for output in model.outputs if output.field == field.name]
+    shown = (
+        [o for o in own if o.feature == "target"]
+        or [o for o in own if o.feature == "woe"]
+        or own[:1]
+    )
+    for suffix, output in zip(suffixes if len(shown) > 1 else [""], shown, strict=False):
+        columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
+    return pa.table(columns)

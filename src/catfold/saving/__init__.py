@@ -1,0 +1,1 @@
+"""The saved file. See docs/deployment.md."""

@@ -1,0 +1,1 @@
+"""Where a fit's rows come from: memory, batches or a database."""

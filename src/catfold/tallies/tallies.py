@@ -1,0 +1,112 @@
+"""All that is learned by adding up: levels, counts and tallies. Two tallies_list merge into one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.errors import CatfoldError
+from catfold.kernels import threads
+from catfold.kernels.arrays import Codes, Key
+from catfold.keys.vocabulary import Vocabulary
+from catfold.model.rows import require_lessons, require_two_folds
+from catfold.model.settings import Settings
+from catfold.tallies.tally import Counts, Tally
+from catfold.tallies.target import Target
+
+Sums = TypeVar("Sums", Counts, Tally)
+
+
+@dataclass(frozen=True)
+class Tallies:
+    vocabulary: Vocabulary
+    counts: Mapping[Key, Counts]
+    labelled: Mapping[Key, Tally]  # a view for each fold while training, and one afterwards
+    target: Target | None = None  # None until a label is seen
+    orders: Mapping[str, Codes] = field(default_factory=dict)  # levels in declared or given order
+
+    def merge(self, other: "Tallies", settings: Settings) -> "Tallies":
+        """The tallies of both sets of rows."""
+        vocabulary, codes = self.vocabulary.merge(other.vocabulary)
+        target = self.target or other.target
+        if self.target and other.target:
+            target = self.target.union(other.target, settings.target_kind, settings.positive)
+        ours, theirs = self._tallies_under(target), other._tallies_under(target)
+        orders = dict(self.orders)
+        for name, order in other.orders.items():
+            orders[name] = _wider(name, orders.get(name, order[:0]), codes[name,][order])
+        return Tallies(
+            vocabulary,
+            _add(self.counts, other.counts, codes, vocabulary),
+            _add(ours, theirs, codes, vocabulary),
+            target,
+            orders,
+        )
+
+    def declare(self, name: str, levels: pa.Array) -> "Tallies":
+        """Record an order for a column's levels. Those that no row had join with a count of 0."""
+        extended, order = self.vocabulary.levels[name,].extend(levels)
+        if len(np.unique(order)) < len(order):
+            raise CatfoldError(f"the order of column {name!r} repeats a level. List each once.")
+        vocabulary = replace(self.vocabulary, levels={**self.vocabulary.levels, (name,): extended})
+        counts, labelled = (_add(sums, {}, {}, vocabulary) for sums in (self.counts, self.labelled))  # type: ignore[type-var]
+        return Tallies(vocabulary, counts, labelled, self.target, {**self.orders, name: order})  # type: ignore[arg-type]
+
+    def only(self, keys: list[Key]) -> "Tallies":
+        """Just these keys, with their folds added up."""
+        return replace(
+            self,
+            vocabulary=self.vocabulary.only(keys),
+            counts={key: self.counts[key].total for key in keys},
+            labelled={key: self.labelled[key].total for key in keys if key in self.labelled},
+        )
+
+    @property
+    def size(self) -> int:
+        return sum(len(counts.rows) for counts in self.counts.values())
+
+    def check(self, settings: Settings) -> None:
+        """Refuse rows that teach nothing, or nothing to some fold."""
+        rows = int(next(iter(self.counts.values())).rows.sum()) if self.size else 0
+        by_fold = (
+            next(iter(self.labelled.values())).weight.sum(axis=1) if self.labelled else np.zeros(1)
+        )
+        require_lessons(settings, self.size, rows, self.target if by_fold.any() else None)
+        require_two_folds(by_fold, rows)
+
+    def _tallies_under(self, target: Target | None) -> Mapping[Key, Tally]:
+        if self.target is None or target is None:
+            return {}
+        return {key: tally.retarget(self.target, target) for key, tally in self.labelled.items()}
+
+
+def _wider(name: str, first: Codes, second: Codes) -> Codes:
+    short, long = sorted((first, second), key=len)
+    if not np.array_equal(long[np.isin(long, short)], short):
+        raise CatfoldError(
+            f"column {name!r} has two declared orders that disagree. Give one with `order`."
+        )
+    return long
+
+
+def _add(
+    ours: Mapping[Key, Sums],
+    theirs: Mapping[Key, Sums],
+    codes: Mapping[Key, Codes],
+    vocabulary: Vocabulary,
+) -> dict[Key, Sums]:
+    def add(key: Key) -> Sums:
+        size = vocabulary.size(key)
+        if key not in theirs:
+            return ours[key].padded(size)
+        moved = theirs[key].regroup(codes[key], size)
+        return ours[key].padded(size) + moved if key in ours else moved
+
+    keys = list({**ours, **theirs})
+    return dict(
+        zip(
+            keys, threads.spread(add, keys, max(map(vocabulary.size, keys), default=0)), strict=True
+        )
+    )
