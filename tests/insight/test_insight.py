@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from tables import close, trips
 
 import catfold as cf
+from catfold.insight import page as report_page
 
 MARKUP = '<script>document.title="x"</script><img src=x onerror="document.title=1">$\\frac{$'
 
@@ -152,6 +154,25 @@ def test_report_keeps_text_as_text(page):
     assert all(part not in html for part in ("<script", "<img src=x", "http:", "https:"))
     assert html.count("<img ") == 8
     assert "may hold the answer" in html
+
+
+def test_report_says_what_it_leaves_out(tmp_path, monkeypatch):
+    for limit, most in {"MOST_RANKED": 5, "MOST_WARNINGS": 1, "MOST_CHARTS": 2}.items():
+        monkeypatch.setattr(report_page, limit, most)
+    cf.report(*survey(3_000), tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text("utf-8")
+    assert [html.count(part) for part in ('class="bar"', "<li>", "<img ", "<a ")] == [5, 1, 2, 2]
+    assert "<li><b>answer</b>" in html  # a leak comes first
+    assert "3 more columns rank lower." in html
+    assert "more are not shown." in html
+    assert "6 lower-ranked columns have no chart." in html
+
+
+def test_report_names_the_extra_that_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    with pytest.raises(ImportError, match=r"jinja2 is not installed.*catfold\[plot\]"):
+        cf.report(trips(), "late", tmp_path / "r.html", ["shop"])
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.engines
