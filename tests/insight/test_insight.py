@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
+from scipy.stats import chi2_contingency
 from tables import close, trips
 
 import catfold as cf
@@ -110,6 +112,45 @@ def test_a_shift_is_found_and_sized(replacement):
         [city["unseen_share"], city["missing_share"]],
         [0.2 * (replacement == "new"), new.city.isna().mean()],
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "now"),
+    [
+        ([600, 400], [260, 240]),
+        ([900, 500, 400, 200], [290, 180, 140, 90]),
+        ([900, 500, 400, 200], [150, 250, 200, 100]),  # far in the tail
+    ],
+)
+def test_large_levels_get_pearsons_test(before, now):
+    old, new = (pa.table({"x": np.repeat(list("abcd")[: len(n)], n)}) for n in (before, now))
+    (p_value,) = cf.FrequencyEncoder().fit(old).drift(new)["p_value"].to_pylist()
+    expected = 2 * chi2_contingency([before, now], correction=False).pvalue  # one of two tests
+    assert p_value == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+SERVING = """
+import sys
+
+def check(step):
+    assert not {"scipy", "jinja2"} & set(sys.modules), step
+
+import catfold
+check("import")
+assert catfold.Encoding.load("m").transform_one({"shop": "p1"})
+check("transform_one")
+from catfold.cli.main import main
+main(["apply", "m", "a.csv", "-o", "applied.csv"], standalone_mode=False)
+check("apply")
+"""
+
+
+def test_serving_imports_neither_scipy_nor_jinja(catfold):
+    trips()[["shop", "late"]].to_csv("a.csv", index=False)
+    catfold("encode a.csv -t late -o out.csv --save m")
+    result = subprocess.run([sys.executable, "-c", SERVING], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert len(pd.read_csv("applied.csv")) == 600
 
 
 def test_drift_of_a_lazy_table(lazy):

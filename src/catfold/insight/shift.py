@@ -6,7 +6,7 @@ levels raise no false alarm. The unseen rows are compared with the Good-Turing e
 there were rows alone in their level.
 """
 
-from math import erfc, pi, sqrt
+from math import pi, sqrt
 
 import numpy as np
 
@@ -17,6 +17,8 @@ LEAST_EXPECTED = 8  # rows of the smaller sample in a bin
 
 def chi_square(before: Floats, now: Floats) -> tuple[float, float]:
     """The chance of so large a difference, and the share of rows that moved beyond chance."""
+    from scipy.special import chdtrc  # far quicker to import than scipy.stats
+
     trained, rows = before.sum(), now.sum()
     share = rows / (trained + rows)
     bins = _bins(before + now, LEAST_EXPECTED / min(share, 1 - share))
@@ -24,17 +26,13 @@ def chi_square(before: Floats, now: Floats) -> tuple[float, float]:
     if (freedom := len(totals) - 1) < 1:
         return 1.0, 0.0
     gap, variance = found - totals * share, totals * share * (1 - share)
-    # The Wilson-Hilferty cube root makes a chi-square nearly normal.
-    spread = 2 / (9 * freedom)
-    z = (((gap**2 / variance).sum() / freedom) ** (1 / 3) - 1 + spread) / sqrt(spread)
     by_chance = np.sqrt(2 / pi * variance * (1 - totals / totals.sum())).sum()
-    return _tail(z), max(float(np.abs(gap).sum() - by_chance), 0.0) / (2 * rows * (1 - share))
+    moved = max(float(np.abs(gap).sum() - by_chance), 0.0) / (2 * rows * (1 - share))
+    return float(chdtrc(freedom, (gap**2 / variance).sum())), moved
 
 
 def _bins(totals: Floats, least: float) -> Codes:
-    """A bin for each level of `least` rows. Smaller ones share a bin with those of about
-    their size.
-    """
+    """A bin for each level of `least` rows. Smaller ones share one with those of like size."""
     small = totals < least
     band = np.log2(np.maximum(totals[small], 1)).astype(np.intp)
     merged, filled, count = [], 0.0, 0
@@ -49,16 +47,13 @@ def _bins(totals: Floats, least: float) -> Codes:
 
 
 def unseen_chance(unseen: float, rows: float, before: Floats) -> float:
-    """Of this many unseen rows or more. A few rows' grace covers a training set without
-    rare levels.
-    """
+    """The chance of this many unseen rows or more."""
+    from scipy.special import ndtr
+
     scale = rows / before.sum()
+    # A few rows' grace covers a training set without rare levels.
     alone, pairs = np.count_nonzero(before == 1) + 1, np.count_nonzero(before == 2) + 1
     expected = scale * alone + 0.5
     variance = expected + scale**2 * (alone + 2 * pairs)
     # Square roots, because the count is skewed.
-    return _tail(2 * (sqrt(unseen) - sqrt(expected)) * sqrt(expected / variance))
-
-
-def _tail(z: float) -> float:
-    return erfc(z / sqrt(2)) / 2
+    return float(ndtr(2 * (sqrt(expected) - sqrt(unseen)) * sqrt(expected / variance)))
