@@ -49,11 +49,9 @@ class Commands(click.Group):
         except (CatfoldError, ImportError) as error:
             _fail(str(error))
         except OSError as error:
-            _fail(
-                f"{error.strerror}: {error.filename!r}"
-                if error.filename
-                else f"a file could not be read or written: {error}"
-            )
+            if error.filename:
+                _fail(f"{error.strerror}: {error.filename!r}")
+            _fail(f"a file could not be read or written: {error}")
         except pa.ArrowException as error:
             _fail(f"the table could not be processed: {error}")
 

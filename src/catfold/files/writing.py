@@ -21,7 +21,7 @@ _KINDS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".parquet": "parquet"
 
 
 def output_kind(path: str) -> str:
-    """ "parquet", or the separator of a text file."""
+    """The separator of a text file, or else "parquet"."""
     name = path.lower()
     kind = _KINDS.get(os.path.splitext(name.removesuffix(".gz"))[1])
     if kind is None or (kind == "parquet" and name.endswith(".gz")):
@@ -80,12 +80,10 @@ def table_writer(path: str) -> Iterator[Callable[[pa.Table], None]]:
 
         def write(batch: pa.Table) -> None:
             nonlocal writer
-            if writer is None:
-                writer = (
-                    _text_writer(file, batch.schema, kind)
-                    if kind != "parquet"
-                    else _parquet_writer(file, batch.schema, stack)
-                )
+            if writer is None and kind == "parquet":
+                writer = _parquet_writer(file, batch.schema, stack)
+            elif writer is None:
+                writer = _text_writer(file, batch.schema, kind)
             writer(batch)
 
         yield write
@@ -99,9 +97,7 @@ def _parquet_writer(file: Any, schema: pa.Schema, stack: ExitStack) -> Any:
 
 
 def _text_writer(file: Any, schema: pa.Schema, separator: str) -> Callable[[pa.Table], None]:
-    """Arrow's own CSV writer would quote every text cell, and so every number that passes
-    through.
-    """
+    """Arrow's own CSV writer would quote all text, even numbers that pass through as text."""
     mark, newline, nothing, empty_cell = texts_to_arrow([separator, "\n", "", '""'])
 
     def lines(columns: Sequence[Column]) -> list[pa.Array]:
@@ -140,21 +136,20 @@ def _cells(column: Column, name: str, separator: str) -> Column:
         return values.cast(pa.large_string()).take(to_arrow(codes))
     if pa.types.is_duration(column.type):  # which Arrow would print as a bare count of ticks
         values, codes = distinct(column, name, Spelling())
-        return pa.array(
-            [span if span is None else str(span) for span in values.to_pylist()], pa.large_string()
-        ).take(to_arrow(codes))
+        spans = [span if span is None else str(span) for span in values.to_pylist()]
+        return pa.array(spans, pa.large_string()).take(to_arrow(codes))
     try:
         texts = column.cast(pa.large_string())
     except pa.ArrowException:
         raise CatfoldError(
             f"column {name!r} holds {column.type}, which CSV cannot. Write a .parquet file."
         ) from None
-    if not (is_text(column.type) or pa.types.is_dictionary(column.type)) or not holds_any(
-        texts, f'"\r\n{separator}'
-    ):
+    special = f'"\r\n{separator}'
+    textual = is_text(column.type) or pa.types.is_dictionary(column.type)
+    if not (textual and holds_any(texts, special)):
         return texts
     quote, nothing = texts_to_arrow(['"', ""])
     quoted = pc.binary_join_element_wise(
         quote, pc.replace_substring(texts, '"', '""'), quote, nothing
     )
-    return pc.if_else(pc.match_substring_regex(texts, f'["\r\n{separator}]'), quoted, texts)
+    return pc.if_else(pc.match_substring_regex(texts, f"[{special}]"), quoted, texts)

@@ -14,18 +14,13 @@ def shorten(text: str, most: int = 60) -> str:
 
 
 def level_names(vocabulary: Vocabulary, key: Key, codes: Codes, most: int = 40) -> list[str]:
-    columns = [
-        values.take(to_arrow(codes)).to_pylist() for values in vocabulary.decode(key).values()
-    ]
-    return [
-        shorten(
-            " / ".join(
-                "(missing)" if value is None else spell(value) or "(empty)" for value in level
-            ),
-            most,
-        )
-        for level in zip(*columns, strict=True)
-    ]
+    columns = vocabulary.decode(key).values()
+    levels = zip(*(values.take(to_arrow(codes)).to_pylist() for values in columns), strict=True)
+    return [shorten(" / ".join(map(_value_name, level)), most) for level in levels]
+
+
+def _value_name(value: Any) -> str:
+    return "(missing)" if value is None else spell(value) or "(empty)"
 
 
 def cell(name: str, value: Any) -> str:

@@ -14,22 +14,21 @@ from catfold.files.reading.source import Source
 from catfold.keys.values import without_views
 
 _CELLS_A_BATCH = 2_000_000
+_PARQUET_NAME = re.compile(r"\.(parq|pq)|^[^.]*$")
 
 
 def parquet_files(path: str) -> list[str]:
     """The files of a folder or a glob, in order of name. Markers such as _SUCCESS are left out."""
     if os.path.isfile(path):
         return [path]
-    pattern = os.path.join(glob.escape(path), "**", "*") if os.path.isdir(path) else path
-    found = [name for name in glob.glob(pattern, recursive=True) if os.path.isfile(name)]
-    if os.path.isdir(path):
-        steps = {name: os.path.relpath(name, path).split(os.sep) for name in found}
-        found = [
-            name
-            for name, parts in steps.items()
-            if not any(part.startswith("_") for part in parts)
-            and re.search(r"\.(parq|pq)|^[^.]*$", parts[-1].lower())
-        ]
+    if not os.path.isdir(path):
+        return sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))
+    found = []
+    for name in glob.glob(os.path.join(glob.escape(path), "**", "*"), recursive=True):
+        parts = os.path.relpath(name, path).split(os.sep)
+        marker = any(part.startswith("_") for part in parts)
+        if os.path.isfile(name) and not marker and _PARQUET_NAME.search(parts[-1].lower()):
+            found.append(name)
     return sorted(found)
 
 
@@ -50,12 +49,10 @@ def open_parquet(path: str) -> Source:
                 f"{files[0]!r} and {name!r} differ in column {quote(sorted(odd))}. "
                 "Give files of one table."
             )
+    schema = schemas[0]
     try:
-        schema = (
-            pa.unify_schemas(schemas, promote_options="permissive")
-            if len(files) > 1
-            else schemas[0]
-        )
+        if len(files) > 1:
+            schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
         raise CatfoldError(
             f"the files of {path!r} disagree on a type. {error}. Save them alike."
@@ -112,9 +109,7 @@ def open_arrow(path: str) -> Source:
 
     def batch_at(at: int, columns: Sequence[int]) -> pa.Table:
         batch = reader.get_batch(at).select(columns)
-        return pa.Table.from_arrays(
-            list(map(_plain_layout, batch.columns)), names=batch.schema.names
-        )
+        return pa.Table.from_arrays(list(map(_plain_layout, batch.columns)), batch.schema.names)
 
     def read(columns: Sequence[int]) -> Iterator[tuple[pa.Table, float]]:
         for at in range(reader.num_record_batches):
@@ -124,9 +119,7 @@ def open_arrow(path: str) -> Source:
 
 
 def _plain_layout(column: pa.Array) -> pa.Array:
-    """Polars writes text as views, which Arrow cannot yet take rows from or write in a
-    dictionary.
-    """
+    """Polars writes text as views, which Arrow cannot take rows from or write in a dictionary."""
     if pa.types.is_dictionary(column.type):
         return pa.DictionaryArray.from_arrays(
             column.indices, without_views(column.dictionary), ordered=column.type.ordered

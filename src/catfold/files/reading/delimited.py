@@ -35,19 +35,16 @@ def open_bytes(path: str) -> Iterator[Any]:
 @contextmanager
 def open_text(path: str, encoding: str, label: str) -> Iterator[TextIO]:
     with open_bytes(path) as content:
+        codec = "utf-8-sig" if encoding == "utf-8" else encoding
         try:
-            yield io.TextIOWrapper(
-                content, "utf-8-sig" if encoding == "utf-8" else encoding, newline=""
-            )
+            yield io.TextIOWrapper(content, codec, newline="")
         except UnicodeError:
             raise _undecodable(path, encoding, label) from None
 
 
 def _undecodable(path: str, encoding: str, label: str) -> CatfoldError:
     with open_bytes(path) as content:
-        lines = (
-            io.TextIOWrapper(content, encoding, errors="replace") if "16" not in encoding else [""]
-        )
+        lines = [""] if "16" in encoding else io.TextIOWrapper(content, encoding, errors="replace")
         line = next((at for at, text in enumerate(lines, 1) if "\ufffd" in text or "\0" in text), 1)
     return CatfoldError(
         f"line {line:,} of {label} is not {encoding.upper()} text. "
@@ -65,17 +62,14 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
         raise _undecodable(path, options.encoding, label)
     candidates = options.separator or SEPARATORS
     at = find_header([[_cells(record, mark) for mark in candidates] for _, record in head], wanted)
-    separator = options.separator or _sniff(
-        [record for _, record in head[at : at + 20]], wanted, label
-    )
+    sample = [record for _, record in head[at : at + 20]]
+    separator = options.separator or _sniff(sample, wanted, label)
+    escaped = re.escape(separator)
     for line, record in head[at:]:
-        if re.search(
-            f'{re.escape(separator)} +"[^"]*" *($|{re.escape(separator)})', _QUOTED.sub("x", record)
-        ):
+        if re.search(f'{escaped} +"[^"]*" *($|{escaped})', _QUOTED.sub("x", record)):
             raise CatfoldError(
                 f"line {line:,} of {label} has a space between a separator and a quote, so the "
-                "quote could be text or markup. "
-                "Remove the space, or put it inside the quotes."
+                "quote could be text or markup. Remove the space, or put it inside the quotes."
             )
     skipped, names = head[at][0], _cells(head[at][1], separator)
     places = [str(place) for place in range(len(names))]
@@ -88,14 +82,12 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
     def read(columns: Sequence[int]) -> Iterator[tuple[pa.Table, float]]:
         # Arrow reads far ahead, so progress is by blocks parsed. A zipped file's size is a guess.
         size, parsed = os.path.getsize(path) * (5 if path.lower().endswith(".gz") else 1), 0
+        parsing = _parsing(options.encoding, separator, skipped, places)
         with open_bytes(path) as content:
             try:
-                for batch in pyarrow.csv.open_csv(
-                    content, *_parsing(options.encoding, separator, skipped, places)
-                ):
+                for batch in pyarrow.csv.open_csv(content, *parsing):
                     parsed += MAX_ROW_BYTES
-                    # Arrow lets a stray quote swallow rows, which then show as line breaks in a
-                    # cell.
+                    # Arrow lets a stray quote swallow rows, which show as line breaks in a cell.
                     if any(holds_any(column, "\n\r") for column in batch.columns):
                         find_fault()
                     yield pa.Table.from_batches([batch]), min(parsed / size, 1.0)
@@ -174,11 +166,8 @@ def _cells(record: str, separator: str) -> list[str]:
 def _sniff(records: list[str], wanted: Sequence[str], label: str) -> str:
     """The separator, from the header and the rows below it, with quoted cells blanked out."""
     lines = [re.sub(r"[\"']", "", _QUOTED.sub("x", record)) for record in records]
-    held = {
-        mark: names_held(_cells(records[0], mark), wanted)
-        for mark in SEPARATORS
-        if mark in lines[0]
-    }
+    present = [mark for mark in SEPARATORS if mark in lines[0]]
+    held = {mark: names_held(_cells(records[0], mark), wanted) for mark in present}
     marks = [mark for mark, count in held.items() if count == max(held.values())]
     if len(marks) < 2:
         return marks[0] if marks else ","
@@ -195,19 +184,16 @@ def _sniff(records: list[str], wanted: Sequence[str], label: str) -> str:
 
 def _check_rows(text: TextIO, separator: str, skipped: int, width: int, label: str) -> None:
     """Raise for the first faulty row. Arrow knows that there is one, but not its line."""
-    reader = csv.reader(
-        islice(_lines(text, label), skipped, None), delimiter=separator, strict=True
-    )
+    lines = islice(_lines(text, label), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, strict=True)
     line = skipped + 1
     try:
         for cells in reader:
             if len(cells) != width and any(cell.strip() for cell in cells):
                 raise CatfoldError(
                     f"line {line:,} of {label} has too {'many' if len(cells) > width else 'few'} "
-                    "cells: "
-                    f"{len(cells)}, where the header has {width}. "
-                    "Mend the row and quote cells that "
-                    f"hold {separator!r}, or name another separator with --separator."
+                    f"cells: {len(cells)}, where the header has {width}. Mend the row and quote "
+                    f"cells that hold {separator!r}, or name another separator with --separator."
                 )
             line = skipped + reader.line_num + 1
     except csv.Error:

@@ -11,6 +11,7 @@ from catfold.errors import CatfoldError, needs_extra, quote
 from catfold.files.reading.header import SEARCHED_ROWS, find_header
 from catfold.files.reading.source import ReadOptions, Source
 from catfold.kernels.arrays import to_arrow, to_numpy
+from catfold.keys.values import matches
 
 
 def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source:
@@ -19,7 +20,6 @@ def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source
     try:
         book = fastexcel.read_excel(path)
         sheet = _sheet_name(book, options.sheet, path)
-
         texts, errors = book.load_sheet(
             sheet, header_row=None, dtypes="string"
         ).to_arrow_with_errors()
@@ -51,11 +51,9 @@ def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source
 def _sheet_name(book: Any, asked: str | None, path: str) -> str:
     names: list[str] = book.sheet_names
     if asked is None:
-        filled = [
-            name
-            for name in names
-            if len(names) == 1 or book.load_sheet(name, header_row=None, n_rows=1).width
-        ]
+        if len(names) == 1:
+            return names[0]
+        filled = [name for name in names if book.load_sheet(name, header_row=None, n_rows=1).width]
         if len(filled) < 2:
             return (filled or names)[0]
         raise CatfoldError(f"{path!r} has the sheets {quote(filled, 20)}. Choose one with --sheet.")
@@ -74,9 +72,8 @@ def _with_errors(texts: pa.RecordBatch, errors: list[Any]) -> pa.RecordBatch:
         marks.setdefault(column, {})[row] = "#N/A" if "Error(NA)" in error.detail else "#ERROR"
     columns = texts.columns
     for at, marked in marks.items():
-        columns[at] = pa.array(
-            [marked.get(row, cell) for row, cell in enumerate(columns[at].to_pylist())]
-        )
+        cells = columns[at].to_pylist()
+        columns[at] = pa.array([marked.get(row, cell) for row, cell in enumerate(cells)])
     return pa.RecordBatch.from_arrays(columns, names=texts.schema.names)
 
 
@@ -89,13 +86,9 @@ def _without_filler(texts: pa.Array) -> pa.Array:
 
 
 def _exact(texts: pa.Array, numbers: pa.Array) -> pa.Array:
-    """The cells as text. fastexcel rounds a fraction when it prints it, so those are
-    printed here.
-    """
+    """The cells as text. Fractions are printed here, since fastexcel would round them."""
     texts = texts.cast(pa.string())
-    printed = pc.match_substring_regex(texts, r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$").fill_null(
-        False
-    )
+    printed = matches(texts, r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$")
     with np.errstate(invalid="ignore"):
-        fractional = to_numpy(printed) & (to_numpy(numbers) % 1 > 0)
+        fractional = printed & (to_numpy(numbers) % 1 > 0)
     return pc.if_else(to_arrow(fractional), numbers.cast(pa.string()), texts)

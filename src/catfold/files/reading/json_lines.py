@@ -34,10 +34,8 @@ def open_json_lines(path: str, label: str, options: ReadOptions) -> Source:
         while batch := list(islice(rows, max(500_000 // len(names), 100))):
             done += len(batch)
             cells = {names[at]: [_text(row.get(names[at])) for row in batch] for at in columns}
-            yield (
-                pa.table({name: pa.array(texts, pa.string()) for name, texts in cells.items()}),
-                done / total,
-            )
+            arrays = {name: pa.array(texts, pa.string()) for name, texts in cells.items()}
+            yield pa.table(arrays), done / total
 
     return Source(pa.schema([(name, pa.string()) for name in names]), read, range(len(names)))
 

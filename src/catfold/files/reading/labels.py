@@ -19,9 +19,7 @@ _YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "t", "f"}
 
 
 class LabelReader:
-    """Spellings that differ in case are one class, under a `known` spelling or else the
-    commonest.
-    """
+    """Spellings that differ in case are one class, under a `known` one or else the commonest."""
 
     def __init__(
         self,
@@ -35,19 +33,14 @@ class LabelReader:
         self.classes: dict[str, Any] | None = None
         profile = numbers.profiles[name]
         mostly_numbers = 2 * (profile.numbers + profile.amounts) >= profile.cells
-        if (
-            target_type == "continuous"
-            or not profile.odd
-            or (mostly_numbers and target_type == "auto")
-        ):
+        numeric = target_type == "continuous" or (mostly_numbers and target_type == "auto")
+        if numeric or not profile.odd:
             numbers.require_numbers(name, "the target")
             return
         spellings = _count_spellings(table, name)
         classes: dict[str, Any] = {}
-        for text in [
-            *(label for label in known if isinstance(label, str)),
-            *sorted(spellings, key=lambda t: (-spellings[t], t)),
-        ]:
+        known_texts = [label for label in known if isinstance(label, str)]
+        for text in known_texts + sorted(spellings, key=lambda text: (-spellings[text], text)):
             classes.setdefault(text.casefold(), text)
         markers = [text for text in classes if re.match(NA_MARKERS, text)]
         others = set(classes) - set(markers)
@@ -55,12 +48,12 @@ class LabelReader:
             if len(classes) > 2 and target_type == "auto" and not others <= _YES_OR_NO:
                 raise CatfoldError(
                     f"in the target {name!r}, {quote(classes[text] for text in markers)} could be "
-                    "a class or a missing "
-                    "label. Pass --target-type multiclass or --target-type binary."
+                    "a class or a missing label. "
+                    "Pass --target-type multiclass or --target-type binary."
                 )
             if len(classes) > 2 or others <= _YES_OR_NO:
                 classes = {text: classes[text] for text in others}
-        if set(classes) <= {"true", "false"} and not any(isinstance(label, str) for label in known):
+        if set(classes) <= {"true", "false"} and not known_texts:
             classes = {text: text == "true" for text in classes}
         self.classes = dict(sorted(classes.items()))
 
@@ -69,15 +62,11 @@ class LabelReader:
             return self.numbers.read(self.name, column)
         texts, codes = trimmed_cells(column)
         place = {text: at for at, text in enumerate(self.classes)}
-        found = np.array(
-            [place.get(text and text.casefold(), -1) for text in texts.to_pylist()], np.int32
-        )[codes]
+        places = [place.get(text and text.casefold(), -1) for text in texts.to_pylist()]
+        found = np.array(places, np.int32)[codes]
         labels = list(self.classes.values())
-        entries = (
-            to_arrow(np.array(labels))
-            if True in labels or False in labels
-            else texts_to_arrow(labels)
-        )
+        booleans = True in labels or False in labels
+        entries = to_arrow(np.array(labels)) if booleans else texts_to_arrow(labels)
         # Declared in an order that ignores case, so that Yes comes after no.
         return pa.DictionaryArray.from_arrays(to_arrow(found, found < 0), entries, ordered=True)
 

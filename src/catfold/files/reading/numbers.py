@@ -54,29 +54,24 @@ class Profile:
 
     def add(self, column: Column) -> None:
         for part in (column[:_SETTLED], column[_SETTLED:]):
-            if len(part) and (
-                self.cells < _SETTLED or self.numbers + self.amounts >= 0.1 * self.cells
-            ):
+            settled = self.cells >= _SETTLED and self.numbers + self.amounts < 0.1 * self.cells
+            if len(part) and not settled:
                 self._add(part)
 
     def _add(self, column: Column) -> None:
         texts, codes = trimmed_cells(column)
         rows = sum_by(codes, None, len(texts))
         plain = matches(texts, "^-?(0|[1-9][0-9]{0,14})$")
-        self.cells, self.numbers = (
-            self.cells + int(rows[plain].sum()),
-            self.numbers + int(rows[plain].sum()),
-        )
+        plain_rows = int(rows[plain].sum())
         rest = ~plain & to_numpy(texts.is_valid())
         texts, rows = texts.filter(to_arrow(rest)), rows[rest]
         fits = {mark: matches(texts, pattern) for mark, pattern in _PATTERNS.items()}
         number = fits["."] | fits[","]
         odd = ~number & ~matches(texts, NA_MARKERS)
-        self.cells += int(rows[number | odd].sum())
-        self.numbers += int(rows[number].sum())
-        self.amounts += int(
-            rows[odd & matches(texts, _WITH_UNIT) & matches(texts, "[$€£¥₹%]")].sum()
-        )
+        self.cells += plain_rows + int(rows[number | odd].sum())
+        self.numbers += plain_rows + int(rows[number].sum())
+        amount = odd & matches(texts, _WITH_UNIT) & matches(texts, "[$€£¥₹%]")
+        self.amounts += int(rows[amount].sum())
         self.odd = _examples(self.odd, texts, odd)
         for mark, fit in fits.items():
             self.misfits[mark] = _examples(self.misfits[mark], texts, number & ~fit)
@@ -85,20 +80,16 @@ class Profile:
 
     def _add_numbers(self, texts: pa.Array) -> None:
         self.leading_zero |= bool(matches(texts, f"^{_SIGN}0[0-9]").any())
-        self.marked |= {
-            mark
-            for mark in ".,"
-            if mark not in self.marked and to_numpy(pc.match_substring(texts, mark)).any()
-        }
+        for mark in {".", ","} - self.marked:
+            if to_numpy(pc.match_substring(texts, mark)).any():
+                self.marked.add(mark)
         self.whole = self.whole and bool(matches(texts, r"^(-?[0-9]+|\+[0-9]{1,6})$").all())
         long = texts.filter(to_arrow(matches(texts, "^[-+]?[0-9]{16,}$")))
-        self.long |= len(long) > 0 or bool(
-            matches(texts, r"^\+[0-9 ]{7,}$|[0-9]{15}[.,][0-9]*[1-9]").any()
-        )
-        digits = pc.utf8_lpad(pc.utf8_ltrim(long, "+-"), 20, "0")
-        self.huge |= len(long) > 0 and (
-            pc.max(digits).as_py() >= f"{2**63:020}" or bool(matches(long, "[0-9]{20}").any())
-        )
+        if len(long):
+            largest = pc.max(pc.utf8_lpad(pc.utf8_ltrim(long, "+-"), 20, "0")).as_py()
+            self.huge |= largest >= f"{2**63:020}" or bool(matches(long, "[0-9]{20}").any())
+        if len(long) or matches(texts, r"^\+[0-9 ]{7,}$|[0-9]{15}[.,][0-9]*[1-9]").any():
+            self.long = True
 
     @property
     def is_numeric(self) -> bool:
@@ -143,26 +134,18 @@ class NumberReader:
         possible = [mark for mark in ".," if not profile.misfits[mark]]
         if len(possible) == 1 or not profile.marked:
             return possible[0]
-        if profile.marked == {"."} and (
-            self.separator is None or (self.separator == "," and not self.stated)
-        ):
+        only_points = profile.marked == {"."}
+        if only_points and (self.separator is None or (self.separator == "," and not self.stated)):
             return "."
         if self.stated or len(self.proven) == 1:
             return self.stated or next(iter(self.proven))
         # Semicolons are how a file with decimal commas is saved.
-        return (
-            "." if profile.marked == {"."} and not self.proven and self.separator != ";" else None
-        )
+        return "." if only_points and not self.proven and self.separator != ";" else None
 
     def number_type(self, name: str) -> pa.DataType | None:
         """The type that holds every cell exactly, if there is one."""
         profile = self.profiles.get(name)
-        if (
-            profile is None
-            or not profile.is_numeric
-            or not profile.cells
-            or self.decimal_mark(name) is None
-        ):
+        if not (profile and profile.is_numeric and profile.cells and self.decimal_mark(name)):
             return None
         if profile.whole and not profile.huge:
             return pa.int64()
@@ -173,14 +156,12 @@ class NumberReader:
         if profile.odd or all(profile.misfits.values()):
             raise CatfoldError(
                 f"{what} {name!r} of {self.label} should hold numbers, but has "
-                f"{quote(profile.faults)}. "
-                "Correct or empty those cells."
+                f"{quote(profile.faults)}. Correct or empty those cells."
             )
         if self.decimal_mark(name) is None:
             raise CatfoldError(
                 f"in column {name!r} of {self.label}, a mark before three digits could be a "
-                "decimal "
-                "mark or a thousands separator. Name the decimal mark with --decimal."
+                "decimal mark or a thousands separator. Name the decimal mark with --decimal."
             )
 
     def standard_text(self, name: str, column: Column) -> tuple[pa.Array, np.ndarray]:
@@ -188,11 +169,9 @@ class NumberReader:
         texts, codes = trimmed_cells(column)
         mark = self.decimal_mark(name)
         if not matches(texts.drop_null(), "^-?[0-9]+$" if mark == "," else r"^-?[0-9.]+$").all():
-            texts = pc.replace_substring_regex(
-                without(texts, matches(texts, NA_MARKERS)),
-                rf"^\+|[{_GAPS}{'.' if mark == ',' else ','}]",
-                "",
-            )
+            texts = without(texts, matches(texts, NA_MARKERS))
+            thousands = "." if mark == "," else ","
+            texts = pc.replace_substring_regex(texts, rf"^\+|[{_GAPS}{thousands}]", "")
             texts = pc.replace_substring(pc.replace_substring(texts, ",", "."), "\u2212", "-")
         return texts, codes
 

@@ -73,11 +73,10 @@ class Table:
             if (size := size + part.get_total_buffer_size()) >= BATCH_BYTES:
                 yield pa.concat_tables(parts), done
                 parts, size, given = [], 0, True
-        if parts or not given:
-            yield (
-                pa.concat_tables(parts) if parts else self.schema.empty_table().select(columns),
-                1.0,
-            )
+        if parts:
+            yield pa.concat_tables(parts), 1.0
+        elif not given:
+            yield self.schema.empty_table().select(columns), 1.0
 
     def rows_if_kept(self) -> int | None:
         """The number of rows, unless the table is too large to keep in memory."""
@@ -115,11 +114,8 @@ def _open(path: str, label: str, options: ReadOptions, wanted: Sequence[str]) ->
     many = os.path.isdir(path) or (not os.path.exists(path) and any(mark in path for mark in "*?["))
     if not many and not os.path.exists(path):
         raise CatfoldError(f"{label} does not exist. Check the path.")
-    if (
-        many
-        or suffix in (".parquet", ".parq", ".pq")
-        or ".parquet." in os.path.basename(path).lower()[-18:]
-    ):
+    compressed = ".parquet." in os.path.basename(path).lower()[-18:]  # as in x.parquet.snappy
+    if many or compressed or suffix in (".parquet", ".parq", ".pq"):
         from catfold.files.reading.columnar import open_parquet
 
         return open_parquet(path)
@@ -135,9 +131,8 @@ def _open(path: str, label: str, options: ReadOptions, wanted: Sequence[str]) ->
         from catfold.files.reading.json_lines import open_json_lines
 
         return open_json_lines(path, label, options)
-    return open_delimited(
-        path if os.path.isfile(path) else _spooled_input(path), label, options, wanted
-    )
+    file = path if os.path.isfile(path) else _spooled_input(path)
+    return open_delimited(file, label, options, wanted)
 
 
 def _spooled_input(pipe: str | None = None) -> str:
