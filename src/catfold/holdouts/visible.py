@@ -62,10 +62,8 @@ class EarlierRows:
         else:
             order = np.argsort(known)
             ascending = gather(known, order)
-        asked, horizon = (
-            ascending if asked is known else gather(asked, order),
-            empty(len(order), np.int32),
-        )
+        asked = ascending if asked is known else gather(asked, order)
+        horizon = empty(len(order), np.int32)
 
         def count(rows: slice) -> None:
             horizon[rows] = np.searchsorted(ascending, asked[rows], side="left")
@@ -115,9 +113,8 @@ def _starts(sorted_codes: Codes) -> Codes:
 def _count_below(sorted_codes: Codes, ranks: Codes, horizons: Codes) -> Codes:
     """For each entry, the place of the first in its level whose rank is at its horizon or later."""
     counts = np.arange(len(ranks))  # as a rule, its own
-    behind = (
-        np.flatnonzero((ranks[:-1] >= horizons[1:]) & (sorted_codes[:-1] == sorted_codes[1:])) + 1
-    )
+    behind = np.flatnonzero((ranks[:-1] >= horizons[1:]) & (sorted_codes[:-1] == sorted_codes[1:]))
+    behind += 1
     if len(behind):
         keys = np.left_shift(sorted_codes, 32, out=empty(len(ranks), np.int64))
         limits = keys[behind] | horizons[behind]

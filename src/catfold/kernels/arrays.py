@@ -25,9 +25,7 @@ UNSEEN = -1
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Numbers:
-    """`np.empty`, but large arrays come from Arrow's pool, whose pages need not be faulted
-    in again.
-    """
+    """`np.empty`, but large arrays come from Arrow's pool, whose reused pages cause no faults."""
     count, dtype = math.prod(shape) if isinstance(shape, tuple) else shape, np.dtype(dtype)
     if count < 1 << 17:
         return np.empty(shape, dtype)
@@ -58,9 +56,8 @@ def to_numpy(column: Column, missing: float = 0) -> Numbers:
         return to_numpy(column.cast(pa.uint8()), missing).view(np.bool_)
     array = whole(column)
     letter = "u" if pa.types.is_unsigned_integer(array.type) else "i"
-    dtype = np.dtype(
-        f"{'f' if pa.types.is_floating(array.type) else letter}{array.type.byte_width}"
-    )
+    letter = "f" if pa.types.is_floating(array.type) else letter
+    dtype = np.dtype(f"{letter}{array.type.byte_width}")
     if not len(array):
         return np.empty(0, dtype)
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
@@ -89,11 +86,8 @@ def text_bytes(texts: pa.Array) -> Any:
     """The cells of a string or large_string array, end to end and uncopied."""
     if not len(texts) or texts.buffers()[2] is None:
         return b""
-    offsets = np.frombuffer(
-        texts.buffers()[1],
-        np.int32 if texts.type == pa.string() else np.int64,
-        texts.offset + len(texts) + 1,
-    )
+    width = np.int32 if texts.type == pa.string() else np.int64
+    offsets = np.frombuffer(texts.buffers()[1], width, texts.offset + len(texts) + 1)
     return memoryview(texts.buffers()[2])[offsets[texts.offset] : offsets[-1]]
 
 

@@ -1,6 +1,4 @@
-"""Adding rows into a table of (groups, levels), and reading them back. Groups are folds, as
-a rule.
-"""
+"""Adding rows into a table of (groups, levels), and reading them back. Most groups are folds."""
 
 import numpy as np
 
@@ -18,10 +16,8 @@ def power_sums(
     size, rows = shape[0] * shape[1], len(codes)
 
     def add(part: slice) -> Floats:
-        own, terms = (
-            None if groups is None else groups[part],
-            _NOTHING if values is None else values[part],
-        )
+        own = None if groups is None else groups[part]
+        terms = _NOTHING if values is None else values[part]
         totals = empty((len(powers), size))
         if not (switch.is_on() and size):
             cells = _cells(own, codes[part], shape[1])
@@ -31,20 +27,14 @@ def power_sums(
                 )
             return totals
         totals.fill(0)
-        targets = (
-            totals[powers.index(power)] if power in powers else _NOTHING for power in range(3)
-        )
-        switch.loops("adding").add_powers(
-            *_narrow(own, codes[part]), shape[1], np.ascontiguousarray(terms), *targets
-        )
+        targets = [totals[powers.index(at)] if at in powers else _NOTHING for at in range(3)]
+        add_powers = switch.loops("adding").add_powers
+        add_powers(*_narrow(own, codes[part]), shape[1], np.ascontiguousarray(terms), *targets)
         return totals
 
     # The halves are fixed, so that rounding does not depend on the number of threads.
-    halves = (
-        [slice(rows // 2), slice(rows // 2, None)]
-        if rows > max(500_000, 20 * size)
-        else [slice(None)]
-    )
+    large = rows > max(500_000, 20 * size)
+    halves = [slice(rows // 2), slice(rows // 2, None)] if large else [slice(None)]
     first, *others = threads.spread(add, halves, rows)
     return sum(others, first).reshape(len(powers), *shape)
 
@@ -59,22 +49,17 @@ def sum_cells(
 
 
 def read_cells(table: Numbers, groups: Codes | None, codes: Codes) -> Numbers:
-    """`table[group, code]` for each row. Without groups the table is flat, and UNSEEN reads
-    its end.
-    """
+    """`table[group, code]` for each row. Without groups it is flat, and UNSEEN reads its end."""
     result, flat = empty(len(codes), table.dtype), table.reshape(-1)
+    size = table.shape[-1]
 
     def read(part: slice) -> None:
         own = None if groups is None else groups[part]
         if switch.is_on() and table.dtype == np.float64 and len(flat):
-            switch.loops("adding").read(
-                *_narrow(own, codes[part]),
-                table.shape[-1],
-                np.ascontiguousarray(flat),
-                result[part],
-            )
+            loops = switch.loops("adding")
+            loops.read(*_narrow(own, codes[part]), size, np.ascontiguousarray(flat), result[part])
         else:
-            gather(flat, _cells(own, codes[part], table.shape[-1]), result[part])
+            gather(flat, _cells(own, codes[part], size), result[part])
 
     threads.over_rows(read, len(codes))
     return result
@@ -91,6 +76,5 @@ def _cells(groups: Codes | None, codes: Codes, size: int) -> Codes:
 
 
 def _narrow(groups: Codes | None, codes: Codes) -> tuple[Codes, Codes]:
-    return _NO_GROUPS if groups is None else np.ascontiguousarray(
-        groups, np.int16
-    ), np.ascontiguousarray(codes, np.int32)
+    groups = _NO_GROUPS if groups is None else np.ascontiguousarray(groups, np.int16)
+    return groups, np.ascontiguousarray(codes, np.int32)

@@ -84,10 +84,8 @@ def spread(task: Callable[[Item], Result], items: Iterable[Item], rows: int) -> 
         joined = [helper for helper in helpers if not helper.cancel()]
         for helper in joined:
             helper.result()
-    done, results = (
-        results,
-        [],
-    )  # a cancelled helper stays queued for a while, and must not hold these
+    # A cancelled helper stays queued for a while, and must not hold the results.
+    done, results = results, []
     return done
 
 

@@ -38,11 +38,8 @@ def dictionary_parts(column: Column) -> tuple[pa.Array, Codes]:
     start, previous = 0, None
     for chunk in chunks(column):
         dictionary = chunk.dictionary
-        identity = [
-            dictionary.offset,
-            len(dictionary),
-            *(b and b.address for b in dictionary.buffers()),
-        ]
+        addresses = [buffer and buffer.address for buffer in dictionary.buffers()]
+        identity = dictionary.offset, len(dictionary), addresses
         if identity != previous:
             start += len(entries[-1]) if entries else 0
             entries.append(dictionary)
@@ -56,8 +53,7 @@ def dictionary_parts(column: Column) -> tuple[pa.Array, Codes]:
     if column.null_count or not entries:
         entries.append(pa.nulls(1, column.type.value_type))
         codes = np.where(codes < 0, np.int32(sum(map(len, entries)) - 1), codes)
-    values = whole(pa.chunked_array(entries))
-    return without_views(values), codes
+    return without_views(whole(pa.chunked_array(entries))), codes
 
 
 def _used_entries(column: Column) -> tuple[pa.Array, Codes]:
@@ -91,11 +87,8 @@ def _by_hashing(column: Column) -> tuple[pa.Array, Codes]:
     rows = np.cumsum([0] + [len(part) for _, part in parts])
 
     def renumber(part: int) -> None:
-        gather(
-            merged[edges[part] : edges[part + 1]],
-            parts[part][1],
-            codes[rows[part] : rows[part + 1]],
-        )
+        renumbered = merged[edges[part] : edges[part + 1]]
+        gather(renumbered, parts[part][1], codes[rows[part] : rows[part + 1]])
 
     threads.spread(renumber, range(len(parts)), len(column))
     return values, codes
@@ -116,8 +109,7 @@ def _hash_part(column: Column) -> tuple[pa.Array, Codes]:
         return table.values(), codes
     # Arrow's own null_encoding="encode" turns the null of a string_view into "".
     encoded = chunks(pc.dictionary_encode(column))
-    values = encoded[-1].dictionary
-    values = without_views(values)
+    values = without_views(encoded[-1].dictionary)
     codes = to_numpy(pa.chunked_array([chunk.indices for chunk in encoded]), len(values))
     if column.null_count:
         # Null takes the place of its first appearance, as it does in the compiled table.

@@ -23,8 +23,7 @@ class KeptIndex:
         self.shift = np.uint64(64 - bits)
         known = np.flatnonzero(to_numpy(values.is_valid()))
         self.missing = missing
-        # In order of first-choice slot, each level takes that slot or else the next after its
-        # neighbour's.
+        # In order of first-choice slot, each level takes that slot or else the next free one.
         packed = np.sort(self._home(self.hashes[known]) << 32 | known)
         rank = np.arange(len(known))
         places = np.maximum.accumulate((packed >> 32) - rank) + rank
@@ -43,9 +42,8 @@ class KeptIndex:
             rows = rows[(found != UNSEEN) & (self.hashes.take(found) != hashes[rows])]
         if keys.null_count:
             codes[to_numpy(keys.is_null())] = self.missing
-        return codes, to_numpy(
-            pc.not_equal(self.values.take(to_arrow(codes, codes == UNSEEN)), keys)
-        )
+        candidates = self.values.take(to_arrow(codes, codes == UNSEEN))
+        return codes, to_numpy(pc.not_equal(candidates, keys))
 
     def _home(self, hashes: Numbers) -> Codes:
         return (hashes >> self.shift).view(np.int64)
@@ -62,9 +60,8 @@ def key_hashes(keys: pa.Array) -> Numbers:
         return _mixed(to_numpy(keys).astype(np.uint64)) * MIXER
     offsets = np.frombuffer(keys.buffers()[1], np.int64, len(keys) + 1, 8 * keys.offset)
     content = bytes(text_bytes(keys)) + bytes(8)
-    words: Numbers = np.ndarray(
-        len(content) - 7, np.uint64, content, strides=(1,)
-    )  # one at every byte
+    # A word starts at every byte.
+    words: Numbers = np.ndarray(len(content) - 7, np.uint64, content, strides=(1,))
     start, left = offsets[:-1] - offsets[0], np.diff(offsets)
     hashes = _mixed(
         left.astype(np.uint64) + (words[start] & _BYTE_MASKS.take(left, mode="clip")) * MIXER

@@ -1,6 +1,5 @@
 """The levels of one column, and how later values find their codes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
@@ -137,8 +136,8 @@ class Levels:
             if code == UNSEEN and type(value) is float and float32_twin(value) in self.index:
                 raise CatfoldError(
                     f"column {self.name!r} was float32 when fitted and is float64 now, or the "
-                    "reverse, so "
-                    f"{value} misses the level {float32_twin(value)}. Use one width, or text."
+                    f"reverse, so {value} misses the level {float32_twin(value)}. "
+                    "Use one width, or text."
                 )
             return code
         if isinstance(value, str):
@@ -192,9 +191,8 @@ class Levels:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _find_in_dict(self, column: Column) -> Codes:
-        return np.fromiter(
-            map(self.index.get, column.to_pylist(), repeat(UNSEEN)), np.int32, len(column)
-        )
+        codes = map(self.index.get, column.to_pylist(), repeat(UNSEEN))
+        return np.fromiter(codes, np.int32, len(column))
 
     @cached_property
     def _kept(self) -> KeptIndex:
@@ -221,18 +219,14 @@ class Levels:
 
     def spellings(self, kind: str) -> dict[Any, list[str]]:
         """The text levels that spell each value of another kind."""
-        cache = self.__dict__.setdefault("_spellings", {})
+        cache: dict[str, dict[Any, list[str]]] = self.__dict__.setdefault("_spellings", {})
         if kind not in cache:
             found: dict[Any, list[str]] = {}
-            for value, text in self._parsed(kind):
-                found.setdefault(value, []).append(text)
+            for text in self.index:
+                if text is not None and (value := parse(text, kind)) is not None:
+                    found.setdefault(value, []).append(text)
             cache[kind] = found
-        return cache[kind]  # type: ignore[no-any-return]
-
-    def _parsed(self, kind: str) -> Iterator[tuple[Any, str]]:
-        for text in self.index:
-            if text is not None and (value := parse(text, kind)) is not None:
-                yield value, text
+        return cache[kind]
 
     def _code_among_texts(self, value: Any, kind: str) -> int:
         spellings = self.spellings(kind)
@@ -247,10 +241,8 @@ class Levels:
         return self.index[texts[0]]
 
     def _changed_type(self, value: Any, reason: str) -> CatfoldError:
-        fitted, now = (
-            type_name(self.values.type),
-            {int: "int64", float: "float64"}.get(type(value), kind_of(value)),
-        )
+        fitted = type_name(self.values.type)
+        now = {int: "int64", float: "float64"}.get(type(value), kind_of(value))
         return CatfoldError(
             f"column {self.name!r} was {fitted} when fitted but is {now} now, and {reason}. "
             f"Read the column as {fitted}."
@@ -270,9 +262,8 @@ class Levels:
                         return pa.concat_arrays([mine.cast(kind), converted])
                 except (pa.ArrowException, OverflowError):
                     continue
-            raise self._changed_type(
-                added.drop_null()[0].as_py(), f"{quote(new)} cannot join its levels"
-            )
+            example = added.drop_null()[0].as_py()
+            raise self._changed_type(example, f"{quote(new)} cannot join its levels")
         return pa.concat_arrays([mine, added])
 
     def _in_fitted_kind(self, value: Any) -> Any:

@@ -57,9 +57,8 @@ def in_numeric_order(texts: pa.Array, order: Codes, notation: str) -> Codes:
             marks = {"\u2212": "-", **dict.fromkeys(f".,{DIGIT_GAPS}"), notation: "."}
             table = str.maketrans(marks)
             values = [_number((text or "").translate(table)) for text in texts.to_pylist()]
-    read = sorted(
-        (at for at, value in enumerate(values) if value is not None), key=values.__getitem__
-    )
+    read = [at for at, value in enumerate(values) if value is not None]
+    read.sort(key=values.__getitem__)
     return np.concatenate([order[read], np.delete(order, read)])
 
 

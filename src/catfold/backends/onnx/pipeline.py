@@ -1,6 +1,4 @@
-"""The hooks through which skl2onnx converts an encoder inside a pipeline. The result is one
-matrix.
-"""
+"""The hooks through which skl2onnx converts an encoder inside a pipeline, into one matrix."""
 
 from typing import Any
 
@@ -13,44 +11,37 @@ from catfold.model.model import Model
 
 def matrix_type(model: Model, inputs: list[Any]) -> Any:
     """float32, which ONNX's models take, unless the pipeline's inputs are float64."""
-    kind = (
-        DoubleTensorType
-        if any(isinstance(given.type, DoubleTensorType) for given in inputs)
-        else FloatTensorType
-    )
+    doubles = any(isinstance(given.type, DoubleTensorType) for given in inputs)
+    kind = DoubleTensorType if doubles else FloatTensorType
     return kind([None, len(model.names(_names(model, inputs)))])
 
 
 def convert(model: Model, scope: Any, operator: Any, container: Any) -> None:
     graph = Graph(lambda: scope.get_unique_variable_name("catfold"))
-    tensors = []
+    names, tensors = _names(model, operator.inputs), []
     for given in operator.inputs:
         kind = given.type.to_onnx_type().tensor_type.elem_type
-        width = _width(given) if len(operator.inputs) > 1 else len(_names(model, operator.inputs))
+        width = _width(given) if len(operator.inputs) > 1 else len(names)
         matrix = graph.add("Reshape", given.full_name, [-1, width])
         tensors += [(graph.add("Slice", matrix, [at], [at + 1], [1]), kind) for at in range(width)]
-    columns = dict(zip(_names(model, operator.inputs), tensors, strict=True))
+    columns = dict(zip(names, tensors, strict=True))
     values, parts = encode(graph, model, columns, MISSING), []
     for item in model.layout(list(columns)):
-        if isinstance(item, str) and columns[item][1] == STRING:
+        if not isinstance(item, str):
+            parts.append(values[item.name])
+        elif columns[item][1] != STRING:
+            parts.append(graph.add("Cast", columns[item][0], to=DOUBLE))
+        else:
             raise CatfoldError(
                 f"column {item!r} is text, so it cannot pass into an ONNX matrix. "
                 "Encode it in this step, or give each encoder its columns in a ColumnTransformer."
             )
-        parts.append(
-            graph.add("Cast", columns[item][0], to=DOUBLE)
-            if isinstance(item, str)
-            else values[item.name]
-        )
     output = operator.outputs[0]
     kind = DOUBLE if isinstance(output.type, DoubleTensorType) else FLOAT
-    graph.nodes.append(
-        ("Cast", [graph.add("Concat", *parts, axis=1)], [output.full_name], {"to": kind})
-    )
-    if (
-        container.target_opset < graph.opsets[""]
-        or container.target_opset_any_domain(ML) < graph.opsets[ML]
-    ):
+    joined = graph.add("Concat", *parts, axis=1)
+    graph.nodes.append(("Cast", [joined], [output.full_name], {"to": kind}))
+    main, ml = container.target_opset, container.target_opset_any_domain(ML)
+    if main < graph.opsets[""] or ml < graph.opsets[ML]:
         raise CatfoldError(
             f"this encoder needs newer ONNX operators. Convert with target_opset={graph.opsets}."
         )

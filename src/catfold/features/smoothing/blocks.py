@@ -82,16 +82,14 @@ class Blocks:
         result = empty((*toward.shape[:2], self.tally.weight.shape[-1]))
 
         def fill(block: slice) -> None:
-            if self.evidence is None:
+            if (given := self.evidence) is None:
                 evidence = self.statistic.evidence(self._tally(block))
             else:
-                evidence = Evidence(
-                    self.evidence.estimate[..., block], self.evidence.weight[..., block]
-                )
+                evidence = Evidence(given.estimate[..., block], given.weight[..., block])
             value = evidence.smoothed(rule, self._part(toward, block))
-            result[..., block] = (
-                value if prior is None else self.statistic.finish(value, evidence, prior)
-            )
+            if prior is not None:
+                value = self.statistic.finish(value, evidence, prior)
+            result[..., block] = value
 
         threads.spread(fill, self._blocks, self.tally.sums.size // 8)
         return result

@@ -113,9 +113,8 @@ def learned_prior(tally: Tally, strength: Floats) -> Floats:
     levels, total = int(np.count_nonzero(tally.weight)), float(tally.weight.sum())
     by_size = total / max(levels, 1) * min(1, 10 / max(levels, 1))
     share = 1 / (1 + tally.weight / (np.maximum(strength, by_size) + TINY))
-    prior: Floats = (tally.sums * share).sum(axis=-1, keepdims=True) / (
-        (tally.weight * share).sum(axis=-1, keepdims=True) + TINY
-    )
+    weight = (tally.weight * share).sum(axis=-1, keepdims=True)
+    prior: Floats = (tally.sums * share).sum(axis=-1, keepdims=True) / (weight + TINY)
     return prior
 
 
@@ -148,8 +147,9 @@ def rows_compete(tally: Tally, share: float = 1.0) -> bool:
 
 
 def _by_count(tally: Tally, centre: Floats) -> tuple[Tally, Floats, Floats, Floats] | None:
-    """Levels of equal count as one, if that leaves fewer: their tally less the centre, their
-    number, the count of each, and the total of their squared sums.
+    """Levels of equal count as one, if that leaves fewer.
+
+    Gives their tally less the centre, their number, the count of each, and their squared sums.
     """
     top = tally.weight.max(initial=0)
     if tally.uneven or top > min(_EXACT, tally.weight.shape[-1]):
@@ -174,9 +174,8 @@ def _totals(bins: Codes, size: int, values: Floats, powers: range) -> Floats:
     """(powers, outputs, views, size), from `bins` of (views, levels)."""
     shape = len(bins), size
     cells = (bins + np.arange(0, len(bins) * size, size, dtype=np.int32)[:, None]).ravel()
-    return np.array(
-        [power_sums(None, cells, shape, row.ravel(), powers) for row in values]
-    ).swapaxes(0, 1)
+    totals = [power_sums(None, cells, shape, row.ravel(), powers) for row in values]
+    return np.array(totals).swapaxes(0, 1)
 
 
 def _binned(weights: Floats) -> tuple[Codes, Floats]:
@@ -193,20 +192,15 @@ def _binned(weights: Floats) -> tuple[Codes, Floats]:
 
 
 def _product(left: Floats, right: Floats) -> Floats:
-    """`left @ right`, in pieces too small for BLAS to start threads, which would spin
-    beside ours.
-    """
-    rows, result = (
-        left.reshape(math.prod(left.shape[:-1]), len(right)),
-        np.zeros((*left.shape[:-1], right.shape[1])),
-    )
-    flat, side = result.reshape(len(rows), -1), 200_000 // (33 * right.shape[1])
+    """`left @ right`, in pieces too small for BLAS to start threads that would spin beside ours."""
+    rows = left.reshape(math.prod(left.shape[:-1]), len(right))
+    result = np.zeros((len(rows), right.shape[1]))
+    side = 200_000 // (33 * right.shape[1])
     for top in range(0, len(rows), 33):
         for start in range(0, len(right), side):
-            flat[top : top + 33] += (
-                rows[top : top + 33, start : start + side] @ right[start : start + side]
-            )
-    return result
+            band, terms = slice(top, top + 33), slice(start, start + side)
+            result[band] += rows[band, terms] @ right[terms]
+    return result.reshape(*left.shape[:-1], right.shape[1])
 
 
 def _minimum(errors: Floats) -> Floats:
