@@ -6,22 +6,59 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import is_dataclass
+
+from catfold.publishing import public
 
 
+@public
 class CatfoldError(ValueError):
-    """Bad input. The message names the cause and the remedy."""
+    """Bad input. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import catfold as cf
+    >>> cf.TargetEncoder(min_count=0).fit([["a"], ["b"]], [0, 1])
+    Traceback (most recent call last):
+    catfold.CatfoldError: min_count=0 is not valid. Give a whole number of 1 or more.
+    """
 
 
 class CatfoldTypeError(CatfoldError, TypeError):
     """Bad input of a kind that callers, scikit-learn among them, expect as a TypeError."""
 
 
+@public
 class CatfoldWarning(UserWarning):
-    """The result is usable, but may not be what was meant."""
+    """The result is usable, but may not be what was meant.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import catfold as cf
+    >>> encoder = cf.OneHotEncoder(drop="first").fit([["a"], ["b"]])
+    >>> with warnings.catch_warnings(action="ignore", category=cf.CatfoldWarning):
+    ...     encoder.transform([["unseen"]]).tolist()
+    [[0]]
+    """
 
 
+@public
 class LeakageWarning(CatfoldWarning):
-    """A row's own label can be read back from its encoded value."""
+    """A row's own label can be read back from its encoded value.
+
+    Examples
+    --------
+    Training rows need `fit_transform`. To make this mistake an error:
+
+    >>> import warnings
+    >>> import catfold as cf
+    >>> X, y = [["a"], ["a"], ["a"], ["b"], ["b"], ["b"]], [1, 1, 0, 0, 0, 0]
+    >>> with warnings.catch_warnings(action="error", category=cf.LeakageWarning):
+    ...     cf.TargetEncoder().fit(X, y).transform(X)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    catfold.LeakageWarning: ...
+    """
 
 
 def warn(message: str, category: type[Warning] = CatfoldWarning) -> None:
@@ -53,6 +90,16 @@ def require_columns(wanted: Iterable[str], present: Sequence[str]) -> None:
     raise CatfoldError(
         f"the table has no column {quote(absent, 20)}. It has {quote(present, 20)}. {remedy}"
     )
+
+
+def real_column(name: object, parameter: str) -> str:
+    """A name as text. A record that stands for a derived column would turn into its repr."""
+    if is_dataclass(name):
+        raise CatfoldError(
+            f"`{parameter}` takes the name of a column of the table, not {name!r}. "
+            "Add those values as a column, and give its name."
+        )
+    return str(name)
 
 
 @contextmanager

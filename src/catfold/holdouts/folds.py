@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catfold.errors import CatfoldError
+from catfold import hints
+from catfold.errors import CatfoldError, real_column
 from catfold.kernels.arrays import Codes, Floats, to_numpy
 from catfold.kernels.limits import MAX_FOLDS
 from catfold.keys.values import spell
+from catfold.publishing import public, without_defaults
 
 PRIME = 2**31 - 1
 WHOLE_NUMBER = "^(0|-?[1-9][0-9]{0,18})$"
@@ -23,22 +25,41 @@ _is_whole = re.compile(WHOLE_NUMBER).fullmatch
 HEX_DIGITS = 15
 
 
-@dataclass(frozen=True)
+@public
+@dataclass(frozen=True, init=False)
 class Folds:
-    """Encode each row from the other folds. Rows with the same value in column `by` share a
-    fold.
+    """A holdout for `cv`: encode each training row from the other folds.
+
+    Parameters
+    ----------
+    n : int, default 10
+        The number of folds, 2 or more.
+    by : column name, optional
+        Rows with the same value in this column share a fold. By default the column is not encoded.
+
+    Examples
+    --------
+    Each school's rows see only the other school's labels.
+
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"course": list("abab"), "school": [1, 1, 2, 2]})
+    >>> encoder = cf.TargetEncoder(smooth=0, cv=cf.Folds(2, by="school"))
+    >>> encoder.fit_transform(X, [1.5, 2.5, 3.5, 4.5])["course"].tolist()
+    [3.5, 4.5, 1.5, 2.5]
     """
 
-    n: int = 10
-    by: str | None = None
+    n: int
+    by: str | None
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.n, int | np.integer) or not 2 <= self.n <= MAX_FOLDS:
+    def __init__(self, n: hints.Whole = 10, by: str | int | None = None) -> None:
+        if not isinstance(n, int | np.integer) or not 2 <= n <= MAX_FOLDS:
             raise CatfoldError(
-                f"cv asks for {self.n!r} folds. Give 2 to {MAX_FOLDS:,}, or cv=None for no holdout."
+                f"cv asks for {n!r} folds. Give 2 to {MAX_FOLDS:,}, or cv=None for no holdout."
             )
-        object.__setattr__(self, "n", int(self.n))
-        object.__setattr__(self, "by", None if self.by is None else str(self.by))
+        vars(self).update(n=int(n), by=None if by is None else real_column(by, "by"))
+
+    __repr__ = without_defaults
 
 
 @dataclass(frozen=True)

@@ -8,42 +8,78 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catfold.errors import CatfoldError
+from catfold import hints
+from catfold.errors import CatfoldError, real_column
 from catfold.kernels.arrays import Column, Numbers, to_numpy
 from catfold.keys.values import is_number, type_name
+from catfold.publishing import public, without_defaults
 
 
-@dataclass(frozen=True)
+@public
+@dataclass(frozen=True, init=False)
 class Past:
-    """Encode each row from the labels known strictly before its `time`.
+    """A holdout for `cv`: encode each row from the labels known strictly before its `time`.
 
-    A label is known at its row's `known_at`, or else at its row's time plus `delay`: a timedelta
-    for dates and datetimes, a number for numbers.
+    Rows may come in any order, and keep it. A row that sees no label starts from the overall mean.
+
+    Parameters
+    ----------
+    time : column name
+        When each row is to be encoded: datetimes, dates or numbers, with none missing.
+    delay : timedelta or float, optional
+        How long after its row's time a label is known: a timedelta for dates and datetimes, a
+        number for numbers.
+    known_at : column name, optional
+        When each row's label is known, in place of `delay`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"shop": list("aaaa"), "day": [1, 2, 2, 3]})
+    >>> encoder = cf.TargetEncoder(smooth=0, cv=cf.Past("day"))
+    >>> encoder.fit_transform(X, [10.0, 20.0, 30.0, 70.0])["shop"].tolist()
+    [32.5, 10.0, 10.0, 20.0]
     """
 
     time: str
-    delay: Any = None
-    known_at: str | None = None
+    delay: Any
+    known_at: str | None
 
-    def __post_init__(self) -> None:
-        delay = self.delay
-        if isinstance(delay, np.timedelta64):
-            delay = delay.astype("timedelta64[us]")
-        delay = delay.item() if isinstance(delay, np.generic) else delay
-        if delay is not None and self.known_at is not None:
+    def __init__(
+        self,
+        time: str | int,
+        delay: timedelta | np.timedelta64 | hints.Number | None = None,
+        known_at: str | int | None = None,
+    ) -> None:
+        wait: Any = delay.astype("timedelta64[us]") if isinstance(delay, np.timedelta64) else delay
+        wait = wait.item() if isinstance(wait, np.generic) else wait
+        if wait is not None and known_at is not None:
             raise CatfoldError("Past takes `delay` or `known_at`, not both. Remove one.")
-        zero = timedelta(0) if isinstance(delay, timedelta) else 0
-        if delay is not None and not (isinstance(delay, timedelta | int | float) and delay >= zero):  # type: ignore[operator]
+        zero: Any = timedelta(0) if isinstance(wait, timedelta) else 0
+        if wait is not None and not (isinstance(wait, timedelta | int | float) and wait >= zero):
             raise CatfoldError(
-                f"the delay after column {self.time!r} is {delay!r}. "
+                f"the delay after column {time!r} is {wait!r}. "
                 "Give a timedelta or a number, of 0 or more."
             )
-        object.__setattr__(self, "delay", delay)
-        object.__setattr__(self, "time", str(self.time))
-        object.__setattr__(self, "known_at", None if self.known_at is None else str(self.known_at))
+        known_at = None if known_at is None else real_column(known_at, "known_at")
+        vars(self).update(time=real_column(time, "time"), delay=wait, known_at=known_at)
+
+    __repr__ = without_defaults
 
     def moments(self, table: Mapping[str, Column]) -> tuple[Numbers, Numbers]:
-        """When each row is encoded and when its label is known, on one scale."""
+        """Find when each row is encoded and when its label is known. The fit calls this.
+
+        Parameters
+        ----------
+        table : mapping
+            From name to Arrow column.
+
+        Returns
+        -------
+        asked, known : ndarray of shape (rows,)
+            The two times, on one scale.
+        """
         columns = {name: table[name] for name in (self.time, self.known_at) if name is not None}
         unit = self.unit({name: column.type for name, column in columns.items()})
         ticks = {name: _ticks(name, column, unit) for name, column in columns.items()}
@@ -61,12 +97,35 @@ class Past:
         return asked, ticks[self.known_at]
 
     def delay_in(self, unit: str | None) -> Any:
+        """Express the delay as a number. The fit calls this.
+
+        Parameters
+        ----------
+        unit : {"us", "ns"} or None
+            What the method `unit` gave.
+
+        Returns
+        -------
+        int or float
+            The delay in that unit, or 0 if there is none.
+        """
         if unit and self.delay:
             return self.delay // timedelta(microseconds=1) * (1_000 if unit == "ns" else 1)
         return self.delay or 0
 
     def unit(self, types: dict[str, pa.DataType]) -> str | None:
-        """The unit that the time columns share, or None for numbers."""
+        """Find the unit that the time columns share. The fit calls this.
+
+        Parameters
+        ----------
+        types : dict
+            From each time column's name to its Arrow type.
+
+        Returns
+        -------
+        {"us", "ns"} or None
+            None for numbers.
+        """
         kinds = {name: _kind(name, kind) for name, kind in types.items()}
         if len(set(kinds.values())) > 1:
             found = " but ".join(f"column {name!r} holds {kind}" for name, kind in kinds.items())
@@ -82,6 +141,18 @@ class Past:
         return "ns" if any(getattr(kind, "unit", None) == "ns" for kind in types.values()) else "us"
 
     def known_too_early(self, rows: int) -> CatfoldError:
+        """Word the error for labels that are known before their rows. The fit calls this.
+
+        Parameters
+        ----------
+        rows : int
+            How many there are.
+
+        Returns
+        -------
+        CatfoldError
+            The error to raise.
+        """
         return CatfoldError(
             f"column {self.known_at!r} is before column {self.time!r} in {rows:,} rows, which "
             "would "

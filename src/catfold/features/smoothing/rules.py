@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from catfold.errors import CatfoldError
+from catfold.publishing import public, without_defaults
 
 # Added to a divisor so that 0 / 0 is 0. It is lost in the rounding of any real count.
 TINY = 1e-300
@@ -26,9 +27,30 @@ class PseudoCount:
         return weight / (weight + (self.rows + TINY))
 
 
+@public
 @dataclass(frozen=True)
 class Sigmoid:
-    """Trust a level by half at `midpoint` rows, and more along an S-curve of scale `width`."""
+    """A rule for `smooth`: trust a level by half at `midpoint` rows, and more along an S-curve.
+
+    A level of n rows gets the share ``1 / (1 + exp((midpoint - n) / width))`` of its value from
+    its own rows, and the rest from the prior.
+
+    Parameters
+    ----------
+    midpoint : float, default 20.0
+        The rows, or total weight, at which a level is trusted by half.
+    width : float, default 10.0
+        The scale of the curve, above 0. The smaller, the steeper.
+
+    Examples
+    --------
+    Level "a" has two rows, so it lies halfway from its mean of 1 to the prior of 0.5.
+
+    >>> import catfold as cf
+    >>> encoder = cf.TargetEncoder(smooth=cf.Sigmoid(midpoint=2, width=1))
+    >>> encoder.fit([["a"], ["a"], ["b"], ["c"]], [1, 1, 0, 0]).transform([["a"]]).tolist()
+    [[0.75]]
+    """
 
     midpoint: float = 20.0
     width: float = 10.0
@@ -37,8 +59,23 @@ class Sigmoid:
         if not (np.isfinite(self.midpoint) and 0 < self.width < np.inf):
             raise CatfoldError(f"{self} needs a finite midpoint and a width above 0.")
 
+    __repr__ = without_defaults
+
     def trust(self, weight: Any, xp: Any = np) -> Any:
-        """Share of each level's value that comes from its own rows."""
+        """Find the share of each level's value that comes from its own rows.
+
+        Parameters
+        ----------
+        weight : ndarray
+            Each level's rows, or total weight.
+        xp : namespace, default numpy
+            Has `exp`, `minimum` and `where`. A lazy engine gives its own.
+
+        Returns
+        -------
+        ndarray
+            From 0 to 1, and 0 for a level without weight.
+        """
         odds_against = xp.exp(xp.minimum((self.midpoint - weight) / self.width, 700.0))
         return xp.where(weight > 0, 1 / (1 + odds_against), 0.0)
 

@@ -26,7 +26,16 @@ def is_on() -> bool:
 
 
 def warm_up() -> None:
-    """Load the compiled loops now, and use them from here on."""
+    """Load the compiled loops now, and use them from here on.
+
+    Otherwise a process starts on Arrow and NumPy, and loads them once its large tables add up to
+    enough work to repay the wait.
+
+    Examples
+    --------
+    >>> import catfold as cf
+    >>> cf.warm_up()
+    """
     count(max(BREAK_EVEN, LARGE_COLUMN))
     loops("hashing")
     loops("adding")
