@@ -47,11 +47,13 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'catfold' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"catfold.{_HOMES[name]}"), name)
-    return globals()[name]
+if not TYPE_CHECKING:  # which would take a misspelt name for Any
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'catfold' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"catfold.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -1,55 +1,89 @@
 """A fitted encoder without scikit-learn, which the estimators wrap and services load."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from catfold import fit as updating
-from catfold import routes
+from catfold import hints, routes
 from catfold.backends.frames.frames import library_of, table_for
 from catfold.backends.record import RecordEncoder
 from catfold.backends.sql.tables import write_tables
-from catfold.errors import CatfoldError, needs_extra
+from catfold.errors import CatfoldError, needs_extra, quote
+from catfold.holdouts.folds import SavedSplitter
 from catfold.model.model import Model
 from catfold.model.table import level_table
+from catfold.publishing import documented, public
 from catfold.saving import file as saved
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from onnx import ModelProto
 
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """The fitted tables of any encoder. `Encoding.load(path)` opens a saved one."""
+    class Chart(Axes):
+        figure: Figure  # Matplotlib says it may be a subfigure, and so refuses `figure.savefig`
 
-    model: Model
-    library: str | None = None  # of the fit's frame, which the tables that we return follow
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Encoding":
-        """Open a saved encoder. This runs no code from the file and does not import
-        scikit-learn.
+class Encodes:
+    """The methods that an `Encoding` and a fitted estimator share."""
+
+    @property
+    def _fitted(self) -> "Encoding":
+        raise NotImplementedError
+
+    def _as_configured(self, result: Any) -> Any:
+        return result
+
+    @hints.keeps_kind
+    @documented
+    def transform(self, X: hints.Table) -> Any:
+        """Encode new rows. The result is the same kind of table as `X`.
+
+        Training rows need `fit_transform`: here each would see its own label. Only the columns
+        that are read must be present.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        {encoded}
         """
-        return cls(saved.load(path))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, which replaces any other of that name only once it is whole."""
-        saved.save(self.model, path)
-
-    def transform(self, X: Any) -> Any:
-        """Encode new rows. The result is the same kind of table as `X`."""
-        return routes.transform(self.model, X)
+        return self._as_configured(routes.transform(self._fitted.model, X))
 
     def transform_one(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
-        """Encode one record, as `transform` would. Safe to call from many threads."""
-        return self._record_encoder.encode(record)
+        """Encode one record, as `transform` would. Safe to call from many threads.
 
-    @cached_property
-    def _record_encoder(self) -> RecordEncoder:
-        return RecordEncoder(self.model)
+        The first call builds an index of the levels, so make one before taking traffic.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Encoding, (self.model, self.library)  # without what is cached
+        Parameters
+        ----------
+        record : mapping
+            From column name to value.
+
+        Returns
+        -------
+        dict
+            The outputs by name, and the entries that pass through.
+        """
+        return self._fitted._record_encoder.encode(record)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `catfold.load` and `catfold.Encoding.load` open.
+
+        It holds every level's name and target sums, so it is as sensitive as the data.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any file of this name is replaced only once the new one is whole.
+        """
+        saved.save(self._fitted.model, path)
 
     def to_sql(
         self,
@@ -58,63 +92,251 @@ class Encoding:
         passthrough: str | Sequence[str] | None = None,
         lookups: str | None = None,
     ) -> str:
-        """One SELECT that encodes `table`, a name such as "sales.trips" or a tuple of its parts.
+        """Write one SELECT that encodes a table. Needs the `sql` extra.
 
-        `passthrough` names the columns to keep; by default the fit's others, less target and
-        weight. With `lookups`, levels come from the tables that `to_tables` wrote with that prefix.
+        Parameters
+        ----------
+        table : str or tuple of str
+            A name such as "sales.trips", or its parts.
+        dialect : str, default "duckdb"
+            "duckdb", "postgres", "sqlite" and "spark" are tested. sqlglot's others are accepted.
+        passthrough : str or list of str, optional
+            The columns to keep. By default the fit's others, less the target and the weight.
+        lookups : str, optional
+            Read levels from the tables that `to_tables` wrote with this prefix. By default they
+            are written into the query, up to 250,000 of them.
+
+        Returns
+        -------
+        str
+            The query, which does not keep the order of rows.
         """
         with needs_extra("sql"):
             from catfold.backends.sql.query import to_sql
-        return to_sql(self.model, table, dialect, passthrough, lookups)
+        return to_sql(self._fitted.model, table, dialect, passthrough, lookups)
 
     def to_tables(
-        self, folder: str | os.PathLike[str], format: str = "parquet", prefix: str = "catfold"
+        self,
+        folder: str | os.PathLike[str],
+        format: Literal["parquet", "csv"] = "parquet",
+        prefix: str = "catfold",
     ) -> list[Path]:
-        """Write the lookup tables that `to_sql(lookups=prefix)` reads, as "parquet" or "csv"."""
-        return write_tables(self.model, folder, format, prefix)
+        """Write the lookup tables that ``to_sql(lookups=prefix)`` reads.
 
-    def to_onnx(self, missing: str | None = None) -> Any:
-        """An ONNX model with a (rows, 1) input for each column that is read, and float64 outputs.
+        Parameters
+        ----------
+        folder : str or path-like
+            Where to write them.
+        format : {"parquet", "csv"}, default "parquet"
+            The kind of file.
+        prefix : str, default "catfold"
+            The tables are named ``<prefix>_0``, ``<prefix>_1`` and so on.
 
-        `missing` is the text that stands for a missing value; by default "None", "nan" and "<NA>".
+        Returns
+        -------
+        list of Path
+            The files, each to be loaded into a table of its name.
+        """
+        return write_tables(self._fitted.model, folder, format, prefix)
+
+    def to_onnx(self, missing: str | None = None) -> "ModelProto":
+        """Build an ONNX model that encodes as `transform` does. Needs the `onnx` extra.
+
+        Parameters
+        ----------
+        missing : str, optional
+            The text that stands for a missing value. By default "None", "nan" and "<NA>".
+
+        Returns
+        -------
+        onnx.ModelProto
+            It has a (rows, 1) input for each column that is read, and float64 outputs.
         """
         with needs_extra("onnx"):
             from catfold.backends.onnx.graph import MISSING
             from catfold.backends.onnx.standalone import to_onnx
-        return to_onnx(self.model, MISSING if missing is None else [missing])
+        graph: ModelProto = to_onnx(self._fitted.model, MISSING if missing is None else [missing])
+        return graph
 
-    def table(self, column: Any) -> Any:
-        """Level, count, frequency, raw mean and encoded value, commonest level first."""
-        return table_for(level_table(self.model, self.model.plan.field(column)), self.library)
+    @documented
+    def table(self, column: hints.Column) -> Any:
+        """Show what was learned about each level of a column, commonest first.
 
-    def drift(self, X: Any) -> Any:
-        """For each column, how far these rows differ from training's, and whether it has
-        `drifted`.
+        Parameters
+        ----------
+        {column}
+
+        Returns
+        -------
+        table
+            Level, count, frequency, raw mean if there is a target, and encoded value. It is pandas
+            or Polars if the fit's table was, and otherwise, or after loading a file, PyArrow.
+        """
+        model = self._fitted.model
+        return table_for(level_table(model, model.plan.field(column)), self._fitted.library)
+
+    @documented
+    def drift(self, X: hints.Table) -> Any:
+        """Measure, for each column, how far these rows differ from those of the fit.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        table
+            A row for each column; pandas or Polars if `X` is, and else PyArrow. `drifted` says
+            whether a random sample would differ this much less than once in 1,000, and `shift` is
+            the share of rows that would have to change level, beyond chance. The shares of unseen
+            and missing levels stand beside those expected.
         """
         from catfold.insight.drift import counting, drift_table
 
-        model = counting(self.model)
+        model = counting(self._fitted.model)
         return table_for(drift_table(model, routes.tallies_of(model, X, None, None)), library_of(X))
 
-    def plot(self, column: Any, ax: Any = None, label: Any = None) -> Any:
-        """Draw raw means, smoothed values, the prior and counts on Matplotlib axes, and return
-        them.
+    @documented
+    def plot(
+        self, column: hints.Column, ax: "Axes | None" = None, label: Hashable = None
+    ) -> "Chart":
+        """Draw a column's raw means, smoothed values, prior and counts. Needs the `plot` extra.
 
-        `label` chooses the class of a multiclass target; by default the commonest.
+        Without a target, only the counts are drawn.
+
+        Parameters
+        ----------
+        {column}
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure.
+        label : label, optional
+            The class of a multiclass target to show. By default the commonest.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
         """
         from catfold.insight.plotting import plot
 
-        return plot(self.model, self.model.plan.field(column), ax, label)
+        axes: Chart = plot(self._fitted.model, self._fitted.model.plan.field(column), ax, label)
+        return axes
 
-    def updated(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Encoding":
-        """A new encoding that has also learned from these rows."""
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class Encoding(Encodes):
+    """The fitted tables of any encoder, which encode new rows without scikit-learn.
+
+    Get one from `Encoding.load`, or as a fitted encoder's `encoding_`. It never changes: `updated`
+    and `merge` return a new one.
+
+    Parameters
+    ----------
+    model : object
+        What was learned, in a form that is not public.
+    library : str, optional
+        That of the fit's table, which the result of `table` follows.
+
+    Examples
+    --------
+    >>> import catfold as cf
+    >>> cf.FrequencyEncoder().fit([["a"], ["a"], ["a"], ["b"]]).save("model.catfold")
+    >>> encoding = cf.Encoding.load("model.catfold")
+    >>> encoding
+    <Encoding of FrequencyEncoder: 'x0'>
+    >>> encoding.transform_one({"x0": "a"})
+    {'x0': 0.75}
+    """
+
+    model: Model
+    library: str | None = None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a saved encoder, without importing scikit-learn or running code from the file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file that `save` or the command line wrote.
+
+        Returns
+        -------
+        Encoding
+            Its fitted tables.
+        """
+        return cls(saved.load(path))
+
+    @documented
+    def updated(
+        self, X: hints.Table, y: hints.Vector = None, sample_weight: hints.Vector = None
+    ) -> Self:
+        """Make a new encoding that has also learned from these rows.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+
+        Returns
+        -------
+        Encoding
+            Of the old rows and the new. Columns, crosses and joint effects stay as they were.
+        """
         return replace(self, model=routes.updated(self.model, X, y, sample_weight))
 
-    def merge(self, other: "Encoding") -> "Encoding":
-        """A new encoding, of the rows of both."""
+    def merge(self, other: "Encoding") -> Self:
+        """Make a new encoding, of the rows of both.
+
+        Parameters
+        ----------
+        other : Encoding
+            One of the same columns, crosses and parameters; the holdout may differ.
+
+        Returns
+        -------
+        Encoding
+            As if fitted on all the rows, but with this one's joint effects.
+        """
         if not isinstance(other, Encoding):
             raise CatfoldError(
                 f"an Encoding cannot merge with {type(other).__name__}. "
                 "Give an encoder's `encoding_`."
             )
         return replace(self, model=updating.merge(self.model, other.model))
+
+    @property
+    def _fitted(self) -> Self:
+        return self
+
+    @cached_property
+    def _record_encoder(self) -> RecordEncoder:
+        return RecordEncoder(self.model)
+
+    def __repr__(self) -> str:
+        names = quote(field.name for field in self.model.plan.fields)
+        return f"<Encoding of {self.model.settings.encoder}: {names or 'no columns'}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = saved.to_state(self.model)
+        return state | {"arguments": packed(state["arguments"]), "library": self.library}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        model = saved.from_state(state | {"arguments": unpacked(state["arguments"])})
+        vars(self).update(model=model, library=state["library"])
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # it never changes, and a copy would go through the saved bytes
+
+    __copy__ = __deepcopy__
+
+
+def packed(parameters: dict[str, Any]) -> dict[str, Any]:
+    """For a pickle: a loaded file's record of a splitter has a private class, so use its parts."""
+    cv = parameters.get("cv")
+    return parameters | ({"cv": None, "_saved_cv": vars(cv)} if type(cv) is SavedSplitter else {})
+
+
+def unpacked(parameters: dict[str, Any]) -> dict[str, Any]:
+    parts = (parameters := dict(parameters)).pop("_saved_cv", None)
+    return parameters | ({"cv": SavedSplitter(**parts)} if parts else {})

@@ -1,47 +1,121 @@
 """What every encoder does as a scikit-learn transformer."""
 
-from copy import copy
+from collections.abc import Hashable, Iterable
+from copy import copy, deepcopy
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from numpy.typing import NDArray
 
+from catfold import hints
 from catfold.backends.frames.frames import library_of
-from catfold.encoding import Encoding
+from catfold.encoding import Encoding, packed, unpacked
 from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
 from catfold.estimators.display import NotesSkipped
 from catfold.estimators.fitted import Fitted
 from catfold.fit import require_same_settings
-from catfold.kernels.arrays import Numbers
-from catfold.model.settings import ENCODERS, Settings
+from catfold.model.settings import Settings
+from catfold.publishing import documented
 from catfold.routes import fit_table
+
+if TYPE_CHECKING:
+    # scikit-learn has no types, and an untyped base would allow any attribute.
+    class Transformer:
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **params: Any) -> Self: ...
+        def set_fit_request(self, **requests: bool | str | None) -> Self: ...
+        def set_partial_fit_request(self, **requests: bool | str | None) -> Self: ...
+        def get_metadata_routing(self) -> Any: ...
+        def __sklearn_tags__(self) -> Any: ...
+else:
+    from sklearn.base import BaseEstimator, TransformerMixin
+
+    class Transformer(TransformerMixin, BaseEstimator): ...
 
 
 # scikit-learn's own wrapping of outputs assumes that later frames have the fit's columns.
-class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
+class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     # With metadata routing on, weights and groups are taken without being asked for.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
-    target_type_: str | None
+    columns_: list[str | tuple[str, ...]]
+    skipped_: list[str]
+    n_features_in_: int
+    feature_names_in_: NDArray[Any]
+    target_type_: Literal["continuous", "binary", "multiclass"] | None
+    classes_: NDArray[Any] | None
+    positive_: Any
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn from all rows. `y`, `sample_weight` and `groups` are arrays or column names."""
+    _as_configured = as_configured
+
+    @documented
+    def fit(
+        self,
+        X: hints.Table,
+        y: hints.Vector = None,
+        sample_weight: hints.Vector = None,
+        groups: hints.Vector = None,
+    ) -> Self:
+        """Learn from all rows, to encode new ones. For training rows, use `fit_transform`.
+
+        Parameters
+        ----------
+        {X, y, sample_weight, groups}
+
+        Returns
+        -------
+        self
+            The fitted encoder.
+        """
         model, _ = fit_table(self._settings(), X, y, sample_weight, groups, training=False)
         self._adopt(Encoding(model, library_of(X)))
         return self
 
+    @hints.keeps_kind
+    @documented
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+        self,
+        X: hints.Table,
+        y: hints.Vector = None,
+        sample_weight: hints.Vector = None,
+        groups: hints.Vector = None,
     ) -> Any:
-        """Fit, and encode each row from only the labels that `cv` lets it see."""
+        """Fit, and encode each row from only the labels that `cv` lets it see.
+
+        With a target, this differs from `fit` and then `transform`, which leaks each row's label.
+
+        Parameters
+        ----------
+        {X, y, sample_weight, groups}
+
+        Returns
+        -------
+        {encoded}
+        """
         model, result = fit_table(self._settings(), X, y, sample_weight, groups, training=True)
         self._adopt(Encoding(model, library_of(X)))
-        return as_configured(self, result)
+        return self._as_configured(result)
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Also learn from these rows. The first call chooses the columns and the crosses."""
+    @documented
+    def partial_fit(
+        self, X: hints.Table, y: hints.Vector = None, sample_weight: hints.Vector = None
+    ) -> Self:
+        """Also learn from these rows, which may bring new levels.
+
+        The first call chooses the columns and the crosses, and fits any joint effects. Quantiles
+        cannot be updated.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+
+        Returns
+        -------
+        self
+            The encoder, fitted on all rows so far.
+        """
         settings = self._settings()
         if not hasattr(self, "encoding_"):
             model, _ = fit_table(settings, X, y, sample_weight, None, False, complete=False)
@@ -52,7 +126,18 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
         return self
 
     def merge(self, other: "Encoder") -> Self:
-        """A new encoder, as if fitted on the rows of both."""
+        """Make a new encoder, of the rows of both.
+
+        Parameters
+        ----------
+        other : encoder
+            A fitted one of the same class, columns, crosses and parameters; the holdout may differ.
+
+        Returns
+        -------
+        encoder
+            As if fitted on all the rows, but with this one's joint effects.
+        """
         if not isinstance(other, Encoder):
             raise CatfoldError(
                 f"an encoder cannot merge with {type(other).__name__}. "
@@ -62,18 +147,45 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
         merged._adopt(self._fitted.merge(other._fitted))
         return merged
 
-    def transform(self, X: Any) -> Any:
-        """Encode new rows. The result is the same kind of table as `X`."""
-        return as_configured(self, self._fitted.transform(X))
-
+    @overload
+    def set_output(self, *, transform: Literal["default"] | None = None) -> Self: ...
+    @overload  # the result no longer follows the input, so nothing is promised
+    def set_output(self, *, transform: Literal["default", "pandas", "polars"] | None) -> Any: ...
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Return "pandas" or "polars" frames whatever goes in, or by "default" the input's kind."""
+        """Choose the kind of frame that `transform` and `fit_transform` return.
+
+        A type checker does not see this change, unless you go on with the returned encoder.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            "default" is the input's kind. The others refuse lazy tables and sparse output. None
+            changes nothing.
+
+        Returns
+        -------
+        self
+            This encoder.
+        """
         if transform is not None:
             self._sklearn_output_config = {"transform": transform}  # the name that `clone` copies
         return self
 
-    def get_feature_names_out(self, input_features: Any = None) -> Numbers:
-        """The columns of the result, for a table like that of the fit."""
+    def get_feature_names_out(
+        self, input_features: Iterable[Hashable] | None = None
+    ) -> NDArray[Any]:
+        """Name the columns of the result, for a table like that of the fit.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Names for the fit's columns. If they had their own, these must be the same.
+
+        Returns
+        -------
+        ndarray of str
+            The outputs and the columns that pass through, in order.
+        """
         model = self._fitted.model
         names, inputs = model.names(model.plan.inputs), model.plan.inputs
         if input_features is not None:
@@ -98,22 +210,20 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
 
     def _adopt(self, fitted: Encoding) -> None:
         """Take on a fitted encoding, and show its main facts as attributes."""
-        self.encoding_ = fitted
-        plan, target = fitted.model.plan, fitted.model.tallies.target
-        self.n_features_in_ = len(plan.inputs)
-        self.columns_ = [s.columns if s.is_cross else s.name for s in plan.fields]
-        self.skipped_ = list(plan.skipped)
-        self.__dict__.pop("feature_names_in_", None)
-        if not plan.positional:
-            self.feature_names_in_ = np.array(plan.inputs, object)
-        if target is not None:
-            self.target_type_ = target.kind
-            self.classes_ = (
-                np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
-            )
-            self.positive_ = target.event
-        elif fitted.model.settings.needs_target:
-            self.target_type_ = self.classes_ = self.positive_ = None
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update(_facts(fitted), encoding_=fitted)
+
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = _facts(self.encoding_) if hasattr(self, "encoding_") else {}
+        state = {name: value for name, value in vars(self).items() if name not in rebuilt}
+        if request := state.get("_metadata_request"):  # it points back at us, which skops follows
+            state["_metadata_request"] = deepcopy(request, {id(request.owner): type(self).__name__})
+        return packed(state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unpacked(state))
+        if "encoding_" in state:
+            self._adopt(self.encoding_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,14 +233,28 @@ class Encoder(Fitted, NotesSkipped, TransformerMixin, BaseEstimator, auto_wrap_o
         return tags
 
 
+def _facts(fitted: Encoding) -> dict[str, Any]:
+    """The fitted attributes."""
+    plan, target = fitted.model.plan, fitted.model.tallies.target
+    facts: dict[str, Any] = {
+        "n_features_in_": len(plan.inputs),
+        "columns_": [s.columns if s.is_cross else s.name for s in plan.fields],
+        "skipped_": list(plan.skipped),
+    }
+    if not plan.positional:
+        facts["feature_names_in_"] = np.array(plan.inputs, object)
+    if target is not None:
+        classes = np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
+        facts.update(target_type_=target.kind, classes_=classes, positive_=target.event)
+    elif fitted.model.settings.needs_target:
+        facts.update(target_type_=None, classes_=None, positive_=None)
+    return facts
+
+
 @cache
 def _signature(kind: Any) -> tuple[str, list[str]]:
     """The catfold encoder that a class is or extends, and that encoder's parameters."""
-    own = next(
-        base
-        for base in kind.__mro__
-        if base.__name__ in ENCODERS and base.__module__.startswith("catfold.")
-    )
+    own = next(base for base in kind.__mro__ if base.__module__ == "catfold")
     return own.__name__, own._get_param_names()
 
 

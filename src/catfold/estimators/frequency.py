@@ -1,34 +1,51 @@
 """Frequency encoding."""
 
-from typing import Any
+from typing import Literal
 
+from catfold import hints
 from catfold.estimators.base import Encoder
+from catfold.publishing import public
 
 
+@public
 class FrequencyEncoder(Encoder):
-    """Replace each level with how often it occurred in training.
+    """Replace each level with how often it occurred in training. It needs no target.
 
-    Args:
-        normalize: Give shares of the rows. False gives counts.
-        unseen: "rarest" for the lowest frequency in training, a number, "nan" or "error".
+    Parameters
+    ----------
+    {columns, normalize, min_count}
+    unseen : {"rarest", "nan", "error"} or float, default "rarest"
+        What `transform` gives a level that the fit did not see. "rarest" is the lowest frequency.
+    {keep, ignore_case, trim, dtype, n_jobs}
 
-    The other parameters are those of `TargetEncoder`.
+    Attributes
+    ----------
+    {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
 
-    >>> FrequencyEncoder(normalize=False).fit_transform([["a"], ["a"], ["b"]]).tolist()
-    [[2.0], [2.0], [1.0]]
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"city": ["Oslo", "Oslo", "Oslo", "Rome"]})
+    >>> encoder = cf.FrequencyEncoder().fit(X)
+    >>> encoder.transform(pd.DataFrame({"city": ["Oslo", "Rome", "Lima"]}))
+       city
+    0  0.75
+    1  0.25
+    2  0.25
     """
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: hints.Columns = None,
         *,
         normalize: bool = True,
-        min_count: int = 1,
-        unseen: str | float = "rarest",
+        min_count: hints.Whole = 1,
+        unseen: Literal["rarest"] | hints.Unseen = "rarest",
         keep: bool = False,
         ignore_case: bool = False,
         trim: bool = False,
-        dtype: Any = "float64",
+        dtype: hints.Dtype = "float64",
         n_jobs: int | None = None,
     ) -> None:
         self.columns = columns

@@ -1,7 +1,7 @@
 """Opening a saved file as the estimator that wrote it."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn import model_selection
 
@@ -9,14 +9,46 @@ import catfold
 from catfold.encoding import Encoding
 from catfold.estimators.base import Encoder
 from catfold.holdouts.folds import SavedSplitter
+from catfold.publishing import public
+
+if TYPE_CHECKING:
+
+    class Loaded(Encoder):
+        """Only the file knows its class, so the members of any encoder are allowed."""
+
+        sparse: bool
+
+        def __getattr__(self, name: str) -> Any: ...
 
 
-def load(path: str | os.PathLike[str]) -> Encoder:
-    """Open a saved encoder, fitted and with its parameters."""
+@public
+def load(path: str | os.PathLike[str]) -> "Loaded":
+    """Open a saved encoder, fitted and with its parameters. This runs no code from the file.
+
+    A service can use `Encoding.load`, which does not import scikit-learn.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file that `save` or the command line wrote.
+
+    Returns
+    -------
+    encoder
+        Of the catfold class that saved it. If its `cv` was a list of splits or a splitter that
+        could not be saved, set `cv` before fitting it again.
+
+    Examples
+    --------
+    >>> import catfold as cf
+    >>> cf.FrequencyEncoder(normalize=False).fit([["a"], ["a"], ["b"]]).save("model.catfold")
+    >>> cf.load("model.catfold")
+    FrequencyEncoder(normalize=False)
+    """
     fitted = Encoding.load(path)
     settings = fitted.model.settings
     kind = getattr(catfold, settings.encoder)
-    encoder: Encoder = kind(
+    encoder: Loaded = kind(
         **{name: _revived(getattr(settings, name)) for name in kind._get_param_names()}
     )
     encoder._adopt(fitted)

@@ -1,34 +1,63 @@
 """One-hot encoding."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
+from catfold import hints
 from catfold.estimators.invertible import InvertibleEncoder
+from catfold.publishing import public
+
+# A type checker learns from this that `sparse=True` returns no table.
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar as Defaulted
+
+    Sparse = Defaulted("Sparse", bound=Literal[True, False], default=bool, covariant=True)
+else:
+    Sparse = TypeVar("Sparse")
 
 
-class OneHotEncoder(InvertibleEncoder):
-    """Replace each column with a 0/1 column for each of its levels.
+@public
+class OneHotEncoder(InvertibleEncoder, Generic[Sparse]):
+    """Replace each column with a 0/1 column for each of its levels. It needs no target.
 
-    Args:
-        max_levels: The most indicators a column may give. The rarest levels share the last.
-        drop: None, "first" or "if_binary": leave out the first indicator.
-        sparse: Return a SciPy CSR matrix instead of one byte a cell.
-        unseen: "zeros" or "error".
+    These indicators are named ``<column>_<level>``, ``<column>_missing`` and, for pooled levels,
+    ``<column>_other``.
 
-    The other parameters are those of `TargetEncoder`.
+    Parameters
+    ----------
+    {columns, max_levels, drop}
+    sparse : bool, default False
+        Return a SciPy CSR matrix, instead of a table with one byte a cell.
+    {min_count}
+    unseen : {"zeros", "error"}, default "zeros"
+        What `transform` gives a level that the fit did not see.
+    {keep, ignore_case, trim, n_jobs}
 
-    >>> OneHotEncoder().fit_transform([["a"], ["b"]]).tolist()
-    [[1, 0], [0, 1]]
+    Attributes
+    ----------
+    {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"city": ["Oslo", "Oslo", "Oslo", "Rome"]})
+    >>> encoder = cf.OneHotEncoder().fit(X)
+    >>> encoder.transform(pd.DataFrame({"city": ["Oslo", "Rome", "Lima"]}))
+       city_Oslo  city_Rome
+    0          1          0
+    1          0          1
+    2          0          0
     """
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: hints.Columns = None,
         *,
-        max_levels: int | None = None,
-        drop: str | None = None,
-        sparse: bool = False,
-        min_count: int = 1,
-        unseen: str | float = "zeros",
+        max_levels: hints.Whole | None = None,
+        drop: hints.Drop = None,
+        sparse: Sparse = False,  # type: ignore[assignment]
+        min_count: hints.Whole = 1,
+        unseen: Literal["zeros", "error", "auto"] = "zeros",
         keep: bool = False,
         ignore_case: bool = False,
         trim: bool = False,

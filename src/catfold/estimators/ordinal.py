@@ -1,35 +1,50 @@
 """Ordinal encoding."""
 
-from typing import Any
-
+from catfold import hints
 from catfold.estimators.invertible import InvertibleEncoder
+from catfold.publishing import public
 
 
+@public
 class OrdinalEncoder(InvertibleEncoder):
     """Replace each level with its place in an order, from 0. Missing and pooled levels come last.
 
-    Args:
-        order: "auto" (declared if the column is an ordered categorical, else sorted), "sorted",
-            "frequency", a list of levels, or a dict from column to list.
-        unseen: A number, "nan" or "error".
+    The codes are int32, or of `dtype` if int32 cannot hold `unseen`. It needs no target.
 
-    The other parameters are those of `TargetEncoder`.
+    Parameters
+    ----------
+    {columns, order, min_count}
+    unseen : float, "nan" or "error", default -1
+        What `transform` gives a level that the fit did not see. A known level's code is refused.
+    {keep, ignore_case, trim, dtype, n_jobs}
 
-    >>> OrdinalEncoder(order=["low", "high"]).fit_transform([["high"], ["low"]]).tolist()
-    [[1], [0]]
+    Attributes
+    ----------
+    {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> encoder = cf.OrdinalEncoder(order=["low", "high"])
+    >>> codes = encoder.fit_transform(pd.DataFrame({"risk": ["high", "low"]}))
+    >>> codes["risk"].tolist()
+    [1, 0]
+    >>> encoder.inverse_transform(codes)["risk"].tolist()
+    ['high', 'low']
     """
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: hints.Columns = None,
         *,
-        order: Any = "auto",
-        min_count: int = 1,
-        unseen: str | float = -1,
+        order: hints.Order = "auto",
+        min_count: hints.Whole = 1,
+        unseen: hints.Unseen = -1,
         keep: bool = False,
         ignore_case: bool = False,
         trim: bool = False,
-        dtype: Any = "float64",
+        dtype: hints.Dtype = "float64",
         n_jobs: int | None = None,
     ) -> None:
         self.columns = columns

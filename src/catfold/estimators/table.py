@@ -1,56 +1,85 @@
 """Several features for each column, from one pass over it."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
+from catfold import hints
 from catfold.estimators.base import Encoder
+from catfold.publishing import public
 
 
+@public
 class TableEncoder(Encoder):
-    """Give each categorical column several features, named `<column>_<feature>`.
+    """Give each categorical column several features, named ``<column>_<feature>``.
 
     The defaults are the most accurate features that we know of, and need no tuning.
+    `fit_transform` encodes each training row without its own label. `transform` is for new rows.
 
-    Args:
-        features: "auto", or a list from "target", "frequency", "log_count", "joint", "woe",
-            "ordinal" and "onehot". "auto" is "target", "log_count" and "joint".
-        crosses: "auto" to search for them, None, or a list of tuples of column names.
-        cv: As in `TargetEncoder`. "auto" is 5 folds with the default features, and else 10.
-        unseen: "auto" for each feature's own default, a number, "nan" or "error".
+    Parameters
+    ----------
+    {columns}
+    features : "auto", str or list of str, default "auto"
+        "target", "frequency", "woe", "ordinal" and "onehot" are as in their own encoders.
+        "log_count" is the log of a level's rows, counting the row itself. "joint" is one output,
+        or one a class: the sum of all columns' effects, fitted together. It cannot be had under
+        `Past`, "loo" or "ordered". "auto" is "target", "log_count" and, where possible, "joint".
+    crosses : "auto", list of tuples or None, default "auto"
+        Combinations of columns that get features too. "auto" searches for them, with all labels.
+    {smooth}
+    cv : int, Folds, Past, splitter, list of splits, str or None, default "auto"
+        The holdout: which labels a training row is encoded from. "auto" is 5 folds with the default
+        features, and else 10. Otherwise a number of folds, `Folds` for groups, `Past` for time, a
+        splitter that tests each row once, "ordered" (the earlier rows of a shuffle), "loo" (all
+        other rows; unsafe for trees) or None (all rows, which leaks).
+    {noise, statistic, parents, target_type, positive, scorecard, normalize, order, max_levels}
+    {drop, weight_type, min_count}
+    unseen : {"auto", "nan", "error"} or float, default "auto"
+        What `transform` gives a level that the fit did not see. "auto" is each feature's default.
+    {keep, ignore_case, trim, dtype, n_jobs, random_state}
 
-    The other parameters are those of `TargetEncoder` and of each feature's own encoder.
+    Attributes
+    ----------
+    {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
+    {target_type_, classes_, positive_}
+    crosses_ : dict
+        From each cross to the share of the residual that it explained, or None if it was given.
 
-    >>> encoder = TableEncoder(features=["target", "frequency"], crosses=None)
-    >>> encoder.fit([["a"], ["a"], ["b"]], [1, 0, 1]).get_feature_names_out().tolist()
-    ['x0_target', 'x0_frequency']
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"city": ["Oslo", "Rome"] * 3, "size": [1.5, 2.0, 3.5, 1.0, 2.5, 3.0]})
+    >>> list(cf.TableEncoder().fit_transform(X, [1, 0, 1, 0, 0, 1]))
+    ['city_target', 'city_log_count', 'size', 'joint']
     """
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: hints.Columns = None,
         *,
-        features: Any = "auto",
-        crosses: Any = "auto",
-        smooth: Any = "auto",
-        cv: Any = "auto",
+        features: Literal["auto"] | hints.Feature | Sequence[hints.Feature] = "auto",
+        crosses: hints.Crosses = "auto",
+        smooth: hints.Smooth = "auto",
+        cv: hints.Holdout = "auto",
         noise: float = 0.0,
-        statistic: str | float = "mean",
-        parents: dict[Any, Any] | None = None,
-        target_type: str = "auto",
-        positive: Any = None,
+        statistic: hints.Statistic = "mean",
+        parents: hints.Parents = None,
+        target_type: hints.TargetType = "auto",
+        positive: object = None,
         scorecard: bool = False,
         normalize: bool = True,
-        order: Any = "auto",
-        max_levels: int | None = None,
-        drop: str | None = None,
-        weight_type: str = "relative",
-        min_count: int = 1,
-        unseen: str | float = "auto",
+        order: hints.Order = "auto",
+        max_levels: hints.Whole | None = None,
+        drop: hints.Drop = None,
+        weight_type: hints.WeightType = "relative",
+        min_count: hints.Whole = 1,
+        unseen: hints.Unseen = "auto",
         keep: bool = False,
         ignore_case: bool = False,
         trim: bool = False,
-        dtype: Any = "float64",
+        dtype: hints.Dtype = "float64",
         n_jobs: int | None = None,
-        random_state: int | None = 0,
+        random_state: hints.Seed = 0,
     ) -> None:
         self.columns = columns
         self.features = features

@@ -1,62 +1,64 @@
 """Target (mean) encoding."""
 
-from typing import Any
+from typing import Literal
 
+from catfold import hints
 from catfold.estimators.base import Encoder
+from catfold.publishing import public
 
 
+@public
 class TargetEncoder(Encoder):
     """Replace each level with the smoothed mean of the target.
 
     `fit_transform` encodes each training row without its own label. `transform` is for new rows.
 
-    Args:
-        columns: None for the text and categorical columns, "all", a name, or a list in which a
-            tuple of names is a cross.
-        smooth: "auto" to learn it, a pseudo-count (0 for none), or a `Sigmoid`.
-        cv: The holdout of `fit_transform`: a number of folds, `Folds`, `Past`, a scikit-learn
-            splitter, "loo", "ordered" or None.
-        noise: Gaussian noise on training rows, in standard deviations of the target.
-        statistic: "mean", "std", "median" or a quantile such as 0.9.
-        parents: A dict from a column to the column that its levels are pulled toward.
-        target_type: "auto", "continuous", "binary" or "multiclass".
-        positive: The class of a binary target that counts as the event. By default the last.
-        weight_type: "relative" if a row is one observation, whose weight says how much evidence it
-            is; "counts" if it stands for that many rows, and a rate for that many 0/1 trials.
-        min_count: Levels with fewer rows are pooled into one.
-        unseen: "prior", a number, "nan" or "error".
-        keep: Keep the encoded columns beside their outputs.
-        ignore_case: Treat text that differs only in letter case as one level.
-        trim: Ignore spaces around text, and treat empty text as missing.
-        dtype: "float64" or "float32".
-        n_jobs: The most threads to use. By default one for each core.
-        random_state: Seeds the folds, the shuffle and the noise.
+    Parameters
+    ----------
+    {columns, smooth, cv, noise, statistic, parents, target_type, positive, weight_type, min_count}
+    unseen : {"prior", "nan", "error"} or float, default "prior"
+        What `transform` gives a level that the fit did not see.
+    {keep, ignore_case, trim, dtype, n_jobs, random_state}
 
-    >>> encoder = TargetEncoder(smooth=0).fit([["a"], ["a"], ["b"]], [1, 0, 1])
-    >>> encoder.transform([["a"], ["b"]]).tolist()
-    [[0.5], [1.0]]
+    Attributes
+    ----------
+    {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
+    {target_type_, classes_, positive_}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"city": ["Oslo", "Oslo", "Oslo", "Rome"]})
+    >>> encoder = cf.TargetEncoder(smooth=1)
+    >>> train = encoder.fit_transform(X, [1, 1, 0, 0])
+    >>> encoder.transform(pd.DataFrame({"city": ["Oslo", "Rome", "Lima"]}))
+        city
+    0  0.625
+    1  0.250
+    2  0.500
     """
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: hints.Columns = None,
         *,
-        smooth: Any = "auto",
-        cv: Any = 10,
+        smooth: hints.Smooth = "auto",
+        cv: hints.Holdout = 10,
         noise: float = 0.0,
-        statistic: str | float = "mean",
-        parents: dict[Any, Any] | None = None,
-        target_type: str = "auto",
-        positive: Any = None,
-        weight_type: str = "relative",
-        min_count: int = 1,
-        unseen: str | float = "prior",
+        statistic: hints.Statistic = "mean",
+        parents: hints.Parents = None,
+        target_type: hints.TargetType = "auto",
+        positive: object = None,
+        weight_type: hints.WeightType = "relative",
+        min_count: hints.Whole = 1,
+        unseen: Literal["prior"] | hints.Unseen = "prior",
         keep: bool = False,
         ignore_case: bool = False,
         trim: bool = False,
-        dtype: Any = "float64",
+        dtype: hints.Dtype = "float64",
         n_jobs: int | None = None,
-        random_state: int | None = 0,
+        random_state: hints.Seed = 0,
     ) -> None:
         self.columns = columns
         self.smooth = smooth

@@ -1,45 +1,65 @@
 """Weight-of-evidence encoding."""
 
-from typing import Any
+from typing import Literal
 
+from catfold import hints
 from catfold.estimators.base import Encoder
+from catfold.publishing import public
 
 
+@public
 class WoEEncoder(Encoder):
     """Replace each level with its smoothed log-odds of the event, minus the overall log-odds.
 
-    After a fit, `information_value_` maps each column to its information value, for which each
-    row is left out of its own level.
+    This is the weight of evidence, and the target must be binary, or rates under "counts".
+    `fit_transform` encodes each training row without its own label. `transform` is for new rows.
 
-    Args:
-        scorecard: Reverse the sign, so that a positive value means fewer events.
-        unseen: "prior", which is 0, a number, "nan" or "error".
+    Parameters
+    ----------
+    {columns, smooth, cv, parents, positive, scorecard, weight_type, min_count}
+    unseen : {"prior", "nan", "error"} or float, default "prior"
+        What `transform` gives a level that the fit did not see. "prior" is 0.
+    {keep, ignore_case, trim, dtype, n_jobs, random_state}
 
-    The other parameters are those of `TargetEncoder`.
+    Attributes
+    ----------
+    {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
+    {target_type_, classes_, positive_}
+    information_value_ : dict
+        From each column to its information value.
 
-    >>> encoder = WoEEncoder(smooth=0).fit([["a"]] * 3 + [["b"]] * 3, [1, 1, 0, 1, 0, 0])
-    >>> encoder.transform([["a"], ["new"]]).round(3).tolist()
-    [[0.693], [0.0]]
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"city": ["Oslo", "Oslo", "Oslo", "Rome"]})
+    >>> encoder = cf.WoEEncoder(smooth=1)
+    >>> train = encoder.fit_transform(X, [1, 1, 0, 0])
+    >>> encoder.transform(pd.DataFrame({"city": ["Oslo", "Rome", "Lima"]})).round(3)
+        city
+    0  0.511
+    1 -1.099
+    2  0.000
     """
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: hints.Columns = None,
         *,
-        smooth: Any = "auto",
-        cv: Any = 10,
-        parents: dict[Any, Any] | None = None,
-        positive: Any = None,
+        smooth: hints.Smooth = "auto",
+        cv: hints.Holdout = 10,
+        parents: hints.Parents = None,
+        positive: object = None,
         scorecard: bool = False,
-        weight_type: str = "relative",
-        min_count: int = 1,
-        unseen: str | float = "prior",
+        weight_type: hints.WeightType = "relative",
+        min_count: hints.Whole = 1,
+        unseen: Literal["prior"] | hints.Unseen = "prior",
         keep: bool = False,
         ignore_case: bool = False,
         trim: bool = False,
-        dtype: Any = "float64",
+        dtype: hints.Dtype = "float64",
         n_jobs: int | None = None,
-        random_state: int | None = 0,
+        random_state: hints.Seed = 0,
     ) -> None:
         self.columns = columns
         self.smooth = smooth
@@ -59,4 +79,8 @@ class WoEEncoder(Encoder):
 
     @property
     def information_value_(self) -> dict[str, float]:
+        """Each column's mean log-odds given to events, less that given to other rows.
+
+        Each row is left out of its own level, unless `cv` is None. For groups or time, use `rank`.
+        """
         return self._fitted.model.information_values()

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
+from catfold import hints
 from catfold.backends.frames.frames import as_frame, library_of, table_for
 from catfold.features.smoothing.rules import TINY
 from catfold.kernels import threads
@@ -14,6 +15,7 @@ from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, gather, to_arrow
 from catfold.model.plan import Field, Plan
 from catfold.model.rows import Rows
 from catfold.model.settings import Settings
+from catfold.publishing import public
 from catfold.sources import fitting
 from catfold.sources.memory import plan_and_rows
 from catfold.tallies.tallies import Tallies
@@ -26,19 +28,48 @@ BEYOND_CHANCE = 6  # gain x rows
 FEW_LEVELS = 10
 
 
+@public
 def rank(
-    X: Any,
-    y: Any,
-    columns: Any = None,
+    X: hints.Table,
+    y: hints.Vector,
+    columns: hints.Columns = None,
     *,
-    cv: Any = 10,
-    sample_weight: Any = None,
-    groups: Any = None,
-    **parameters: Any,
+    cv: hints.Holdout = 10,
+    sample_weight: hints.Vector = None,
+    groups: hints.Vector = None,
+    **parameters: Unpack[hints.TargetParameters],
 ) -> Any:
-    """A row for each column, best first, with out-of-fold scores, flags and a recommended encoder.
+    """Rank the categorical columns by what each alone predicts out of fold, best first.
 
-    `cv` and any further `parameters`, such as `target_type`, are those of `TargetEncoder`.
+    Noise and IDs rank last, however many levels they have.
+
+    Parameters
+    ----------
+    X : table
+        A pandas, Polars or PyArrow table, a 2-D array or a list of rows.
+    y : array-like of shape (rows,) or column name
+        The target.
+    {columns, cv, sample_weight, groups, parameters}
+
+    Returns
+    -------
+    table
+        A row for each column; pandas or Polars if `X` is, and else PyArrow. `gain` is the share of
+        the prior's squared error that target encoding removes, and `frequency_gain` that from
+        knowing only how common a level is. `recommended` is "target", "frequency", "onehot" or
+        "drop", with a `reason`. `flags` marks a constant, id-like or duplicate column, or a
+        possible leak. There are also `levels`, `missing_share`, `rare_share`, `correlation` and
+        `information_value`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"id": [f"u{i}" for i in range(200)], "plan": list("ab") * 100})
+    >>> cf.rank(X, [1, 0, 1, 0, 1, 0, 0, 1] * 25)[["column", "levels", "recommended"]]
+      column  levels recommended
+    0   plan       2      onehot
+    1     id     200        drop
     """
     settings = Settings("TargetEncoder", columns, cv=cv, **parameters)
     with threads.limit(settings.n_jobs):

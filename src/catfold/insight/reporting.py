@@ -3,8 +3,9 @@
 import os
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
+from catfold import hints
 from catfold.atomic import replacing
 from catfold.backends.frames.frames import as_frame
 from catfold.errors import CatfoldWarning, needs_extra
@@ -14,23 +15,44 @@ from catfold.kernels import threads
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows
 from catfold.model.settings import Settings
+from catfold.publishing import public
 from catfold.sources import fitting
 from catfold.sources.memory import plan_and_rows
 
 
+@public
 def report(
-    X: Any,
-    y: Any,
+    X: hints.Table,
+    y: hints.Vector,
     path: str | os.PathLike[str],
-    columns: Any = None,
+    columns: hints.Columns = None,
     *,
-    cv: Any = 10,
-    sample_weight: Any = None,
-    groups: Any = None,
-    **parameters: Any,
+    cv: hints.Holdout = 10,
+    sample_weight: hints.Vector = None,
+    groups: hints.Vector = None,
+    **parameters: Unpack[hints.TargetParameters],
 ) -> None:
-    """Write the ranking, warnings, each column's chart and the best crosses. Takes what
-    `rank` does.
+    """Write an HTML page about a table's categorical columns. Needs the `plot` extra.
+
+    It holds warnings, the ranking of `rank`, the best crosses, and each column's chart and
+    commonest levels. It has no scripts and uses no network.
+
+    Parameters
+    ----------
+    X : table
+        A pandas, Polars or PyArrow table, a 2-D array or a list of rows.
+    y : array-like of shape (rows,) or column name
+        The target.
+    path : str or path-like
+        The file to write.
+    {columns, cv, sample_weight, groups, parameters}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"plan": list("ab") * 100})
+    >>> cf.report(X, [1, 0, 1, 0, 1, 0, 0, 1] * 25, "report.html")
     """
     settings = Settings("TableEncoder", columns, ["target"], "auto", cv=cv, **parameters)
     with threads.limit(settings.n_jobs):
