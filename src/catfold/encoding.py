@@ -7,14 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from catfold import fit as updating
-from catfold import hints, routes
+from catfold import hints, routes, updating
 from catfold.backends.frames.frames import library_of, table_for
 from catfold.backends.record import RecordEncoder
 from catfold.backends.sql.tables import write_tables
 from catfold.errors import CatfoldError, needs_extra, quote
 from catfold.holdouts.folds import SavedSplitter
+from catfold.kernels import threads
 from catfold.model.model import Model
+from catfold.model.settings import Settings
 from catfold.model.table import level_table
 from catfold.publishing import documented, public
 from catfold.saving import file as saved
@@ -54,7 +55,8 @@ class Encodes:
         -------
         {encoded}
         """
-        return self._as_configured(routes.transform(self._fitted.model, X))
+        with threads.limit(self._fitted.settings.n_jobs):
+            return self._as_configured(routes.transform(self._fitted.model, X))
 
     def transform_one(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
         """Encode one record, as `transform` would. Safe to call from many threads.
@@ -83,7 +85,7 @@ class Encodes:
         path : str or path-like
             Any file of this name is replaced only once the new one is whole.
         """
-        saved.save(self._fitted.model, path)
+        saved.save(self._fitted.model, self._fitted.settings, path)
 
     def to_sql(
         self,
@@ -193,8 +195,10 @@ class Encodes:
         """
         from catfold.insight.drift import counting, drift_table
 
-        model = counting(self._fitted.model)
-        return table_for(drift_table(model, routes.tallies_of(model, X, None, None)), library_of(X))
+        model, plan = self._fitted.model, counting(self._fitted.model.plan)
+        with threads.limit(self._fitted.settings.n_jobs):
+            found = drift_table(plan, model.tallies, routes.tallies_of(plan, X))
+        return table_for(found, library_of(X))
 
     @documented
     def plot(
@@ -233,8 +237,8 @@ class Encoding(Encodes):
 
     Parameters
     ----------
-    model : object
-        What was learned, in a form that is not public.
+    model, settings : object
+        What was learned and what was asked, in a form that is not public.
     library : str, optional
         That of the fit's table, which the result of `table` follows.
 
@@ -250,6 +254,7 @@ class Encoding(Encodes):
     """
 
     model: Model
+    settings: Settings
     library: str | None = None
 
     @classmethod
@@ -266,7 +271,7 @@ class Encoding(Encodes):
         Encoding
             Its fitted tables.
         """
-        return cls(saved.load(path))
+        return cls(*saved.load(path))
 
     @documented
     def updated(
@@ -283,7 +288,8 @@ class Encoding(Encodes):
         Encoding
             Of the old rows and the new. Columns, crosses and joint effects stay as they were.
         """
-        return replace(self, model=routes.updated(self.model, X, y, sample_weight))
+        with threads.limit(self.settings.n_jobs):
+            return replace(self, model=routes.updated(self.model, X, y, sample_weight))
 
     def merge(self, other: "Encoding") -> Self:
         """Make a new encoding, of the rows of both.
@@ -303,6 +309,7 @@ class Encoding(Encodes):
                 f"an Encoding cannot merge with {type(other).__name__}. "
                 "Give an encoder's `encoding_`."
             )
+        self.settings.require_same(other.settings)
         return replace(self, model=updating.merge(self.model, other.model))
 
     @property
@@ -315,15 +322,16 @@ class Encoding(Encodes):
 
     def __repr__(self) -> str:
         names = quote(field.name for field in self.model.plan.fields)
-        return f"<Encoding of {self.model.settings.encoder}: {names or 'no columns'}>"
+        return f"<Encoding of {self.settings.encoder}: {names or 'no columns'}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = saved.to_state(self.model)
-        return state | {"arguments": packed(state["arguments"]), "library": self.library}
+        content, arguments = saved.to_bytes(self.model), packed(self.settings.arguments)
+        return {"saved": content, "arguments": arguments, "library": self.library}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        model = saved.from_state(state | {"arguments": unpacked(state["arguments"])})
-        vars(self).update(model=model, library=state["library"])
+        model = saved.from_bytes(state["saved"])
+        settings = Settings(model.plan.encoder, **unpacked(state["arguments"]))
+        vars(self).update(model=model, settings=settings, library=state["library"])
 
     def __deepcopy__(self, memo: object = None) -> Self:
         return self  # it never changes, and a copy would go through the saved bytes
@@ -334,9 +342,11 @@ class Encoding(Encodes):
 def packed(parameters: dict[str, Any]) -> dict[str, Any]:
     """For a pickle: a loaded file's record of a splitter has a private class, so use its parts."""
     cv = parameters.get("cv")
-    return parameters | ({"cv": None, "_saved_cv": vars(cv)} if type(cv) is SavedSplitter else {})
+    return parameters | (
+        {"cv": None, "_saved_cv": (cv.name, cv.parameters)} if type(cv) is SavedSplitter else {}
+    )
 
 
 def unpacked(parameters: dict[str, Any]) -> dict[str, Any]:
     parts = (parameters := dict(parameters)).pop("_saved_cv", None)
-    return parameters | ({"cv": SavedSplitter(**parts)} if parts else {})
+    return parameters | ({"cv": SavedSplitter(*parts)} if parts else {})

@@ -1,141 +1,159 @@
-"""Models from tallies_list: for rows that come in batches, from an engine, or later."""
+"""The one fit. A source adds up its rows where they are, and all that follows is the same."""
 
-from dataclasses import fields, replace
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from catfold.errors import CatfoldError, quote, warn
-from catfold.features.build import build_outputs
-from catfold.features.output import Lookup, Output
+from catfold.features.feature import Need
+from catfold.features.field import Field
+from catfold.features.output import Output
+from catfold.holdouts.copies import Copies
+from catfold.holdouts.folds import Folds
 from catfold.holdouts.hazards import warn_of_small_folds
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Key
-from catfold.kernels.limits import require_width
-from catfold.keys.vocabulary import Vocabulary
+from catfold.kernels.arrays import Key
+from catfold.model import checks
 from catfold.model.model import Model
-from catfold.model.orders import with_orders
+from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
-from catfold.model.rows import Rows, Split
-from catfold.model.settings import Settings
-from catfold.sources.job import tally_key
+from catfold.model.sample import Sample, sample_size
+from catfold.model.sample_fit import SampleFit
+from catfold.model.unseen import Watch
+from catfold.model.weights import warn_if_constant
 from catfold.tallies.tallies import Tallies
-from catfold.tallies.tally import Terms
-
-# These shape the training values or the choice of fields, and no lookup table.
-_FREE_TO_DIFFER = ("columns", "crosses", "cv", "noise", "n_jobs", "random_state")
 
 
-def tallies_of(settings: Settings, plan: Plan, rows: Rows, split: Split) -> Tallies:
-    """The tallies of one batch, which may be empty or have no labels."""
-    keys, codes = plan.keys, dict[Key, Codes]()
-    vocabulary = Vocabulary({}, settings.spelling).learn(keys, rows.columns, codes, rows.size)
-    labels = rows.labels(settings)
-    if labels and rows.y is not None and rows.y.null_count == rows.size:
-        labels = None
-    require_width(len(keys) * (len(labels.values) if labels else 1))
-    terms = Terms.of(labels) if labels else None
-    sums = threads.spread(
-        lambda key: tally_key(settings, key, codes[key], vocabulary.size(key), rows, terms, split),
-        keys,
-        rows.size,
+class Source(ABC):
+    """The rows of one fit. `fit` calls these methods in this order, and only those that it needs.
+
+    A source knows its table, the keys and the measure, and never what a feature computes.
+    """
+
+    holds_rows = False  # so that it can serve a feature that does not add up
+    label_name: str | None = None  # what y calls itself
+    size: int | None = None  # known by the time that the rows are added up
+    folds = 1  # that `add_up` has kept apart
+
+    def __init__(self) -> None:
+        self.outputs: list[Output] = []
+
+    def check(self, plan: Plan, training: bool) -> None:
+        """Refuse what this source cannot do, or can already see to be useless."""
+        return
+
+    @abstractmethod
+    def inside_groups(self, plan: Plan) -> Collection[Key]:
+        """The fields' keys whose levels each lie in one group."""
+
+    @abstractmethod
+    def copies(self, plan: Plan) -> Copies | None: ...
+
+    @abstractmethod
+    def keep_together(self, plan: Plan, copies: Copies) -> None:
+        """From here on, give those rows one group and one weight."""
+
+    @abstractmethod
+    def sample(self, plan: Plan, size: int) -> Sample | None:
+        """None if there are no rows."""
+
+    @abstractmethod
+    def add_up(self, plan: Plan, training: bool) -> Tallies:
+        """By fold, if `training`. A source that holds its rows may leave the sums to `tally`."""
+
+    def tally(self, field: Field, tallies: Tallies) -> Tallies:
+        """`tallies`, with the sums of this field."""
+        return tallies
+
+    def emit(self, outputs: list[Output]) -> None:
+        """Take one field's outputs with their training tables, which the model will not keep."""
+        self.outputs += outputs
+
+    def fingerprint(self, plan: Plan, tallies: Tallies) -> Fingerprint | None:
+        return None
+
+
+def fit(plan: Plan, source: Source, training: bool = False, complete: bool = True) -> Model:
+    """If `training`, the source is given what it needs to encode its own rows.
+
+    Unless the fit is `complete`, updates will follow.
+    """
+    if source.size == 0:
+        raise checks.no_rows()
+    if not plan.fields:
+        return Model.passing_through(plan)
+    checks.require_possible(plan, in_one_piece=source.holds_rows and complete)
+    source.check(plan, training)
+    most_sampled = sample_size(plan)  # before any field is left out: batches sample as they look
+    if plan.has_groups and not plan.exploring:
+        plan = plan.without_grouped(source.inside_groups(plan))
+    if plan.minds_copies(training) and (copies := source.copies(plan)):
+        copies.warn(shared := isinstance(plan.holdout, Folds))
+        if shared:
+            source.keep_together(plan, copies)
+            plan = replace(plan, resampled=not copies.by_class)
+    sample = source.sample(plan, most_sampled) if plan.needs_sample else None
+    sample_fit = None if sample is None else SampleFit.of(plan, sample)
+    plan = sample_fit.plan if sample_fit else plan
+
+    tallies = source.add_up(plan, training)
+    if not source.holds_rows:
+        checks.require_tallied(plan, tallies)
+    for name, order in plan.orders:
+        tallies = tallies.declare(name, order) if (name,) in plan.keys else tallies
+    if training and (source.folds > 1 or plan.holdout == "loo"):
+        masking = 0.0 if Need.TWO_CLASSES in plan.needs else plan.noise  # odds get no noise
+        levels_a_row = max(map(tallies.vocabulary.size, plan.keys)) / (source.size or 1)
+        warn_of_small_folds(source.folds if source.folds > 1 else None, masking, levels_a_row)
+
+    model = build(plan, tallies, source, training)
+    joint = sample_fit.outputs(model.tallies, source.folds > 1) if sample_fit else []
+    if training:
+        source.emit(joint)
+    model = replace(
+        model,
+        outputs=(*model.outputs, *(output.for_new_rows() for output in joint)),
+        fingerprint=source.fingerprint(plan, model.tallies) if plan.holds_out else None,
     )
-    counts = {key: counted for key, (counted, _) in zip(keys, sums, strict=True)}
-    labelled = {key: tally for key, (_, tally) in zip(keys, sums, strict=True) if tally}
-    tallies = Tallies(vocabulary, counts, labelled, labels.target if labels else None)
-    return with_orders(settings, plan, tallies, rows.columns)
+    if not plan.exploring:
+        checks.require_sound(model, source.label_name, complete)
+    return model
 
 
-def model_of(settings: Settings, plan: Plan, tallies: Tallies, joint: list[Output]) -> Model:
-    """If the tallies has folds, the outputs have training tables."""
-    if tally := next(iter(tallies.labelled.values()), None):
-        levels = max(map(tallies.vocabulary.size, plan.keys))
-        rows = tallies.counts[plan.keys[0]].rows.sum()
-        warn_of_small_folds(len(tally.weight), settings.masking_noise, levels / rows)
-    built = threads.spread(
-        lambda field: build_outputs(settings, tallies, field, plan)[0],
-        plan.fields,
-        max(map(tallies.vocabulary.size, plan.keys)),
+@dataclass(frozen=True)
+class FieldResult:
+    tallies: Tallies
+    outputs: list[Output]
+    watches: list[Watch]
+
+
+def build(
+    plan: Plan, tallies: Tallies, source: Source | None = None, training: bool = False
+) -> Model:
+    """Takes each field from sums to values in turn, so that only its own fold tables are held."""
+
+    def fit_field(field: Field) -> FieldResult:
+        own = source.tally(field, tallies) if source else tallies
+        outputs = [x for feature in field.features_for(own) for x in feature.outputs(field, own)]
+        warn_if_constant(plan, own, field, outputs)
+        if source and training:
+            source.emit(outputs)
+        outputs = [output.for_new_rows() for output in outputs]
+        return FieldResult(own.only(field.chain), outputs, list(Watch.of(field, own)))
+
+    # The largest go first, so that the threads finish together.
+    size = tallies.vocabulary.size
+    by_size = sorted(plan.fields, key=lambda field: -size(field.key))
+    work = size(by_size[0].key) * (source.folds if source else 1)
+    work = max(work, source.size or 0) if source and source.holds_rows else work
+    done = dict(zip(by_size, threads.spread(fit_field, by_size, work), strict=True))
+    results = [done[field] for field in plan.fields]
+    tallies = replace(
+        tallies,
+        vocabulary=tallies.vocabulary.only(plan.keys),
+        counts={key: x for result in results for key, x in result.tallies.counts.items()},
+        labelled={key: x for result in results for key, x in result.tallies.labelled.items()},
+        rows=None,
     )
-    return Model(
-        settings,
-        plan,
-        tallies.only(plan.keys),
-        (*(output for part in built for output in part), *joint),
-    )
-
-
-def require_updatable(settings: Settings) -> None:
-    if settings.quantile is not None:
-        raise CatfoldError(
-            f"statistic={settings.statistic!r} needs all rows in memory at once, since quantiles "
-            "do "
-            "not add up. Fit on a table in memory, or use 'mean' or 'std'."
-        )
-
-
-def require_same_settings(ours: Settings, theirs: Settings) -> None:
-    for name in (field.name for field in fields(Settings) if field.name not in _FREE_TO_DIFFER):
-        first, second = getattr(ours, name), getattr(theirs, name)
-        if name == "dtype":
-            first, second = np.dtype(first).name, np.dtype(second).name
-        if first != second and (first == first or second == second):
-            raise CatfoldError(
-                f"the encoders differ in {name}: {first!r} and {second!r}. Fit both with the same."
-            )
-
-
-def merge(ours: Model, theirs: Model) -> Model:
-    require_same_settings(ours.settings, theirs.settings)
-    first, second = ({(s.columns, s.key): s for s in model.plan.fields} for model in (ours, theirs))
-    if odd := [
-        field for key, field in (first | second).items() if (key in first) != (key in second)
-    ]:
-        remedy = (
-            "Give both the same `crosses`"
-            if any(s.is_cross for s in odd)
-            else "Give both the same `columns`"
-        )
-        raise CatfoldError(
-            f"only one of the encoders encodes {quote(s.name for s in odd)}. {remedy}."
-        )
-    targets = ours.plan.target, theirs.plan.target
-    if ours.settings.needs_target and None not in targets and targets[0] != targets[1]:
-        raise CatfoldError(
-            f"the encoders were fitted on different targets: {quote(targets)}. Fit both on one."
-        )
-    return update(ours, theirs.tallies)
-
-
-def update(model: Model, added: Tallies) -> Model:
-    """The model of its own rows and those of `added`. Only joint effects stay as they were."""
-    require_updatable(model.settings)
-    if not model.plan.fields:
-        return model
-    tallies = model.tallies.merge(added, model.settings)
-    tallies.check(model.settings)
-    joint = [_padded(output, tallies) for output in model.outputs if output.feature == "joint"]
-    if joint and tallies.target and model.tallies.target:
-        if tallies.target.reported != model.tallies.target.reported:
-            raise CatfoldError(
-                "the new rows bring a new class, which the 'joint' feature cannot learn in an "
-                "update. "
-                "Fit again on all rows, or leave 'joint' out of `features`."
-            )
-        warn(
-            "the 'joint' feature keeps the effects of the first fit, in which new levels count as "
-            "unseen. All other features are updated. Fit again on all rows to renew it."
-        )
-    updated = model_of(model.settings, model.plan, tallies, joint).for_new_rows()
-    updated.require_free_unseen_code(before=model)
-    return updated
-
-
-def _padded(output: Output, tallies: Tallies) -> Output:
-    lookups = (
-        Lookup(
-            x.key,
-            np.pad(x.values, (0, tallies.vocabulary.size(x.key) + 1 - len(x.values)), mode="edge"),
-        )
-        for x in output.lookups
-    )
-    return replace(output, lookups=tuple(lookups))
+    outputs = tuple(output for result in results for output in result.outputs)
+    watches = tuple(watch for result in results for watch in result.watches)
+    return Model(plan.for_later_rows(), tallies, outputs, watches)

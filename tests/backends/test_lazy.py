@@ -16,8 +16,8 @@ from sklearn.base import clone
 from tables import trips
 
 import catfold as cf
-from catfold.sources import database
-from catfold.sources import lazy as engine
+from catfold.sources.lazy import database
+from catfold.sources.lazy import table as lazy_table
 
 CITY, SHOP = "ci.ty `a`", 'Sh"op; --*'
 COLUMNS = ["state", CITY, (CITY, SHOP)]
@@ -164,7 +164,7 @@ def test_unseen_error(lazy):
 
 
 def test_too_many_levels_for_the_driver(lazy, monkeypatch):
-    for module in (engine, database):
+    for module in (lazy_table, database):
         monkeypatch.setattr(module, "MAX_DRIVER_LEVELS", 100)
     with pytest.raises(cf.CatfoldError, match=r"'uid' has over .* driver"):
         cf.FrequencyEncoder(["state", "uid"]).fit(lazy(TRAIN))

@@ -151,7 +151,7 @@ def test_what_a_user_added_survives(trip):
 @pytest.mark.parametrize("kind", ENCODERS)
 @pytest.mark.filterwarnings("ignore:the 'joint' feature")
 def test_copies_do_not_serialise(kind, monkeypatch):
-    monkeypatch.delattr(saved, "to_state")
+    monkeypatch.delattr(saved, "to_bytes")
     with sklearn.config_context(enable_metadata_routing=True):
         encoder = kind(COLUMNS).set_fit_request(groups=False).fit(TRAIN, Y)
         assert not hasattr(clone(encoder), "encoding_")

@@ -7,8 +7,8 @@ import pytest
 from tables import close, trips
 
 import catfold as cf
-from catfold.features import by_row as visible
 from catfold.features.smoothing import blocks
+from catfold.holdouts import row_sums
 from catfold.kernels import threads
 from catfold.kernels.compiled import switch
 
@@ -48,7 +48,7 @@ def test_compiled_loops_give_the_same_bits(monkeypatch, encoder, target, weight)
 def test_small_blocks_on_threads(monkeypatch, encoder, target, weight):
     expected = values(encoder, target, weight)
     monkeypatch.setattr(blocks, "CELLS_A_BLOCK", 1)
-    monkeypatch.setattr(visible, "_ROWS_A_BLOCK", 700)
+    monkeypatch.setattr(row_sums, "_ROWS_A_BLOCK", 700)
     monkeypatch.setattr(threads, "WORTH_A_THREAD", 100)
     with threads.limit(3):
         close(values(encoder, target, weight), expected)

@@ -6,6 +6,8 @@ from typing import Any
 from catfold.errors import CatfoldTypeError, require_columns
 from catfold.features.output import Output
 from catfold.kernels.arrays import UNSEEN
+from catfold.keys.levels import Levels
+from catfold.keys.parts import Part, Plain
 from catfold.keys.vocabulary import with_parts
 from catfold.model.model import Model
 
@@ -16,6 +18,13 @@ _PASS, _COMPUTE = -1, -2
 _MOST_LAYOUTS = 64
 
 
+def _reader(part: Part, levels: Levels) -> tuple[str, Any, type | None, Callable[[Any], int]]:
+    """The column, its index, the type of cell that goes straight there, and the way of others."""
+    if isinstance(part, Plain):
+        return part.source, levels.index.get, levels.exact_type, levels.code_of
+    return part.source, levels.index.get, None, lambda cell: levels.code_of(part.one(cell))
+
+
 class RecordEncoder:
     """Holds nothing that a call changes, other than a cache, so threads may share it."""
 
@@ -23,11 +32,8 @@ class RecordEncoder:
         self.model, keys = model, with_parts(model.plan.keys)
         self.place = {key: at for at, key in enumerate(keys)}
         levels = model.tallies.vocabulary.levels
-        self.columns = [
-            (key[0], levels[key].index.get, levels[key].exact_type, levels[key])
-            for key in keys
-            if len(key) == 1
-        ]
+        parts = model.plan.parts
+        self.columns = [_reader(parts[key[0]], levels[key]) for key in keys if len(key) == 1]
         self.crosses = [
             (self.place[key[:-1]], self.place[key[-1:]], levels[key].index.get)
             for key in keys
@@ -55,18 +61,19 @@ class RecordEncoder:
                 return {labels.get(name, name): value for name, value in encoded.items()}
             steps = self._lay_out(tuple(record))
         codes = []
-        for name, find, exact_type, levels in self.columns:
+        for name, find, exact_type, code_of in self.columns:
             value = record[name]
             if type(value) is exact_type or value is None:
                 codes.append(find(value, UNSEEN))
             else:
-                codes.append(levels.code_of(value))
+                codes.append(code_of(value))
         for left, right, find in self.crosses:
             codes.append(find(codes[left] << 32 | codes[right], UNSEEN))
         for place, unknown, watch in self.watches:
             if unknown[codes[place]]:
-                if watch.strict:
-                    raise watch.error(1, [[record[name] for name in watch.field.key]])
+                if not watch.warning:
+                    parts = map(self.model.plan.parts.__getitem__, watch.field.key)
+                    raise watch.error(1, [[part.one(record[part.source]) for part in parts]])
                 watch.warn()
         result = {}
         for name, place, table in steps:
@@ -94,11 +101,8 @@ class RecordEncoder:
         if len(tables) == 1:
             tables = [(tables[0][0], output.table.data)]
         place, table = tables[0]
-        rounded: Callable[[float], float] = (
-            float
-            if output.dtype == "float64"
-            else lambda value: float(output.table.dtype.type(value))
-        )
+        narrow = output.table.dtype.type
+        rounded: Any = float if output.dtype == "float64" else lambda value: float(narrow(value))
 
         def indicate(codes: list[int], result: dict[Any, Any]) -> None:
             result.update(zeros)
@@ -121,8 +125,6 @@ class RecordEncoder:
         if indicators is not None:
             zeros = dict.fromkeys(indicators, 0)
             return name, _COMPUTE, indicate
-        return (
-            (name, place, table)
-            if len(tables) == 1
-            else (name, _COMPUTE, add_up if output.additive else fall_back)
-        )
+        if len(tables) == 1:
+            return name, place, table
+        return name, _COMPUTE, add_up if output.additive else fall_back

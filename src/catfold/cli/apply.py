@@ -5,8 +5,10 @@ from typing import Any
 import click
 import numpy as np
 
+from catfold.backends.frames.apply import assemble_table
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
+from catfold.cli.flags import take_read_options
 from catfold.cli.summary import columns_used, print_summary, unseen_shares
 from catfold.files.inputs import NewRows, passed_through
 from catfold.files.reading.numbers import NumberReader
@@ -15,7 +17,6 @@ from catfold.kernels import threads
 from catfold.kernels.arrays import UNSEEN
 from catfold.model.overlap import LevelCounts
 from catfold.saving import file as saved
-from catfold.sources.memory import assemble_table
 
 EXAMPLES = """\b
 Examples:
@@ -43,24 +44,19 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
     """
     typed = output_kind(output) == "parquet"
     check_outputs([output], [path, encoder])
-    model = saved.load(encoder)
-    data = NewRows(path, options.take_read_options(flags), model)
+    model = saved.load(encoder)[0]
+    data = NewRows(path, take_read_options(flags), model)
     table, rows = data.table, 0
     kept = [item for item in model.layout(table.names) if isinstance(item, str)]
     singles = [field for field in model.plan.fields if not field.is_cross] or model.plan.fields
     unseen = {field.name: 0 for field in singles}
-    overlap = LevelCounts(model.tallies.counts) if model.settings.holdout and singles else None
+    overlap = LevelCounts(model.tallies.counts) if model.plan.holds_out else None
     with threads.limit(n_jobs or None), table_writer(output) as write:
         numbers = NumberReader(table, [name for name in kept if name in table.untyped])
         for batch in table.batches("Encoding"):
-            codes = model.codes(data.keys(batch), len(batch))
-            write(
-                assemble_table(
-                    model,
-                    ArrowFrame(passed_through(batch, kept, numbers, typed)),
-                    model.values(codes, len(batch)),
-                )
-            )
+            codes = model.codes(data.reader(batch), len(batch))
+            frame = ArrowFrame(passed_through(batch, kept, numbers, typed))
+            write(assemble_table(model, frame, model.values(codes, len(batch))))
             rows += len(batch)
             if overlap:
                 overlap.add(codes)

@@ -4,15 +4,13 @@ from typing import Any
 
 import click
 
-from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
+from catfold.cli.flags import take_read_options
 from catfold.cli.summary import print_table
-from catfold.files.inputs import NewRows
+from catfold.files.training import TrainingFile
 from catfold.files.writing import check_outputs
 from catfold.insight.drift import counting, drift_table
-from catfold.model.rows import Rows
 from catfold.saving import file as saved
-from catfold.sources.batches import add_up
 
 EXAMPLES = """\b
 Examples:
@@ -38,13 +36,10 @@ def drift(encoder: str, path: str, output: str | None, fail: bool, **flags: Any)
     The exit status is 0 if no column has drifted, 1 if one has, and 2 on an error.
     """
     check_outputs([output], [path, encoder])
-    model = counting(saved.load(encoder))
-    data = NewRows(path, options.take_read_options(flags), model)
-    batches = (
-        Rows(data.keys(batch), len(batch), ArrowFrame(batch).take)
-        for batch in data.table.batches("Counting", model.plan.columns_read)
-    )
-    table = drift_table(model, add_up(model.settings, model.plan, batches))
+    model = saved.load(encoder)[0]
+    plan = counting(model.plan)
+    data = TrainingFile.later(path, take_read_options(flags), model, plan)
+    table = drift_table(plan, model.tallies, data.add_up(plan, training=False))
     print_table(table, output)
     if fail and any(table["drifted"].to_pylist()):
         raise SystemExit(1)

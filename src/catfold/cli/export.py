@@ -1,5 +1,7 @@
 """`catfold export`."""
 
+from typing import Literal
+
 import click
 
 from catfold.atomic import replacing
@@ -56,7 +58,7 @@ def export(
     dialect: str,
     passthrough: list[str] | None,
     lookups: str | None,
-    format: str,
+    format: Literal["parquet", "csv"],
     missing: str | None,
 ) -> None:
     """Turn a saved encoder into SQL, ONNX or lookup tables."""

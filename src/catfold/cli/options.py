@@ -1,22 +1,13 @@
-"""The options that commands share, and their way from text to encoder parameters."""
+"""The options that commands share."""
 
-import codecs
 import csv
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import fields
-from datetime import timedelta
 from typing import Any
 
 import click
 
-from catfold.errors import CatfoldError
-from catfold.features.smoothing.rules import Sigmoid
-from catfold.files.reading.source import ReadOptions
-from catfold.holdouts.folds import Folds
-from catfold.holdouts.past import Past
+from catfold.features.registry import FEATURES
 from catfold.keys.values import parse
-from catfold.model.settings import FEATURES
 
 Command = Callable[..., Any]
 
@@ -177,83 +168,3 @@ encoding = _group(
         help="Type of the outputs.",
     ),
 )
-
-
-def take_read_options(flags: dict[str, Any]) -> ReadOptions:
-    given = {field.name: flags.pop(field.name) for field in fields(ReadOptions)}
-    try:
-        "".encode(given["encoding"])
-        given["encoding"] = codecs.lookup(given["encoding"]).name.replace("utf-8-sig", "utf-8")
-    except LookupError:
-        raise CatfoldError(
-            f"--encoding {given['encoding']} is not known. Try cp1252 or utf-16."
-        ) from None
-    separator = given["separator"] = (
-        "\t" if given["separator"] in ("tab", "\\t") else given["separator"]
-    )
-    if separator is not None and not re.fullmatch(r"[\t !#-/:-@^-`{-~]", separator):
-        raise CatfoldError(
-            f"--separator {separator!r} is not valid. Give one punctuation mark, or 'tab'."
-        )
-    return ReadOptions(**given)
-
-
-def parameters(flags: dict[str, Any]) -> dict[str, Any]:
-    """The keyword arguments of `Settings` for the flags of `learning` and `encoding`."""
-    given = dict(flags)
-    given["cv"] = _holdout(*(given.pop(name) for name in ("cv", "by", "time", "delay", "known_at")))
-    for name in ("columns", "features", "crosses", "order"):
-        if given.get(name) in (["all"], ["auto"], ["sorted"], ["frequency"]) and (
-            name,
-            given[name],
-        ) != ("features", ["frequency"]):
-            given[name] = given[name][0]
-    if given.get("crosses") == ["none"]:
-        given["crosses"] = []
-    elif isinstance(given.get("crosses"), list):
-        given["crosses"] = [tuple(cross.split(":")) for cross in given["crosses"]]
-    if links := given.get("parents"):
-        if not all(link.count("=") == 1 for link in links):
-            raise CatfoldError("--parents takes pairs, as in --parents city=state,state=country.")
-        given["parents"] = dict(link.split("=") for link in links)
-    if str(given.get("smooth")).startswith("sigmoid"):
-        shape = [parse(part, "number") for part in re.split("[:,]", given["smooth"])[1:]]
-        if None in shape or len(shape) > 2:
-            raise CatfoldError(
-                "--smooth takes a midpoint and a width, as in --smooth sigmoid:20,10."
-            )
-        given["smooth"] = Sigmoid(*shape)
-    if given.get("unseen") in ("prior", "rarest"):
-        given["unseen"] = "auto"
-    return {
-        name: value
-        for name, value in given.items()
-        if value is not None or name in ("cv", "smooth")
-    }
-
-
-def _holdout(
-    cv: Any, by: str | None, time: str | None, delay: str | None, known_at: str | None
-) -> Any:
-    if time is None and (delay or known_at):
-        raise CatfoldError("--delay and --known-at need --time. Name the column of times.")
-    if time is not None:
-        if by is not None or cv != "auto":
-            raise CatfoldError("--time is a holdout of its own. Remove --by and --cv.")
-        return Past(time, None if delay is None else _span(delay), known_at)
-    cv = 10 if by is not None and cv == "auto" else cv
-    if by is not None and not isinstance(cv, int):
-        raise CatfoldError("--by needs folds. Give --cv a number.")
-    return cv if by is None else Folds(cv, by)
-
-
-def _span(text: str) -> Any:
-    found = re.fullmatch(r"([0-9]{1,8}(?:\.[0-9]*)?|[0-9]+$)\s*([a-z]*)", text.strip().lower())
-    if found and not found[2]:
-        return parse(found[1], "number")
-    for unit in ("seconds", "minutes", "hours", "days", "weeks"):
-        if found and unit.startswith(found[2]):
-            return timedelta(**{unit: float(found[1])})
-    raise CatfoldError(
-        f"--delay {text} is not a span of time. Write it like 90s, 30m, 8h, 2d or 1w."
-    )

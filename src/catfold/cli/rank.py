@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from catfold.cli import options
+from catfold.cli.flags import open_training
 from catfold.cli.summary import print_table
-from catfold.files.inputs import TrainingRows
 from catfold.files.writing import check_outputs
 from catfold.insight.ranking import rank_rows
 from catfold.kernels import threads
@@ -28,16 +28,7 @@ def rank(
 ) -> None:
     """Rank columns by what they predict out of fold, and flag those that would mislead."""
     check_outputs([output], [path])
-    read_options = options.take_read_options(flags)
     with threads.limit(flags["n_jobs"] or None):
-        data = TrainingRows.open(
-            path,
-            read_options,
-            target,
-            weight,
-            encoder="TargetEncoder",
-            crosses=None,
-            **options.parameters(flags),
-        )
+        data = open_training(path, target, weight, flags, "TargetEncoder")[0]
         data.plan.require_fields("rank")
-        print_table(rank_rows(data.settings, data.plan, data.whole()), output)
+        print_table(rank_rows(data.plan, data.whole()), output)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from catfold.cli import options
-from catfold.files.inputs import TrainingRows
+from catfold.cli.flags import open_training
 from catfold.files.writing import check_outputs
 from catfold.insight.reporting import write_report
 from catfold.kernels import threads
@@ -31,11 +31,8 @@ Examples:
 def report(path: str, output: str, target: str | None, weight: str | None, **flags: Any) -> None:
     """Write one HTML page: ranking, warnings, a chart for each column and the best crosses."""
     check_outputs([None, output], [path])
-    read_options = options.take_read_options(flags)
     with threads.limit(flags["n_jobs"] or None):
-        data = TrainingRows.open(
-            path, read_options, target, weight, features=["target"], **options.parameters(flags)
-        )
+        data = open_training(path, target, weight, flags | {"features": ["target"]})[0]
         data.plan.require_fields("rank")
-        write_report(data.settings, data.plan, data.whole(), output)
+        write_report(data.plan, data.whole(), output)
     click.echo(f"Wrote {output}")

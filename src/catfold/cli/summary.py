@@ -58,7 +58,7 @@ def skipped(model: Model) -> dict[str, str]:
 
 def case_variants(model: Model) -> dict[str, str]:
     found = {}
-    for name in model.plan.columns_read:
+    for name in (part.name for part in model.plan.parts_read):
         levels = model.tallies.vocabulary.levels[name,]
         if levels.kind == "text" and not (lowered := pc.utf8_lower(levels.values)).equals(
             levels.values

@@ -1,17 +1,20 @@
 """`catfold update`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from catfold import fit as updating
+from catfold import updating
 from catfold.cli import options
+from catfold.cli.flags import take_read_options
 from catfold.cli.summary import listing, print_summary
 from catfold.errors import CatfoldError
-from catfold.files.inputs import NewRows, TrainingRows
+from catfold.features.feature import Need
+from catfold.files.training import TrainingFile
 from catfold.files.writing import check_outputs
+from catfold.model.checks import require_possible
 from catfold.saving import file as saved
-from catfold.sources.batches import add_up
 
 EXAMPLES = """\b
 Examples:
@@ -33,21 +36,18 @@ def update(
 
     The target and the weight are the columns of the first fit, unless they are named.
     """
-    model, save = saved.load(encoder), save or encoder
+    (model, settings), save = saved.load(encoder), save or encoder
     check_outputs([None, save], [path])
     model.plan.require_fields("update")
-    updating.require_updatable(model.settings)
-    target = target or model.plan.target if model.settings.needs_target else None
-    weight = weight or model.plan.weight
-    if model.settings.needs_target and target is None:
+    require_possible(model.plan, in_one_piece=False)
+    target = target or model.plan.target if Need.LABELS in model.plan.needs else None
+    if Need.LABELS in model.plan.needs and target is None:
         raise CatfoldError("the encoder does not know its target's column. Name it with --target.")
-    new = NewRows(
-        path, options.take_read_options(flags), model, [name for name in (target, weight) if name]
-    )
-    data = TrainingRows(new.table, model.settings, target, weight, new)
-    added = add_up(model.settings, model.plan, map(data.rows, data.tables("Learning", [])))
+    plan = replace(model.plan, target=target, weight=weight or model.plan.weight)
+    data = TrainingFile.later(path, take_read_options(flags), model, plan)
+    added = data.add_up(plan, training=False)
     updated = updating.update(model, added)
-    saved.save(updated, save)
+    saved.save(updated, settings, save)
     before, after = model.tallies.vocabulary.size, updated.tallies.vocabulary.size
     gained = listing(f"{s.name} {after(s.key) - before(s.key):,}" for s in model.plan.fields)
     old_names = set(model.names(model.plan.columns_read))

@@ -15,7 +15,7 @@ from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
 from catfold.estimators.display import NotesSkipped
 from catfold.estimators.fitted import Fitted
-from catfold.fit import require_same_settings
+from catfold.features.feature import Need
 from catfold.model.settings import Settings
 from catfold.publishing import documented
 from catfold.routes import fit_table
@@ -69,8 +69,7 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
         self
             The fitted encoder.
         """
-        model, _ = fit_table(self._settings(), X, y, sample_weight, groups, training=False)
-        self._adopt(Encoding(model, library_of(X)))
+        self._fit(X, y, sample_weight, groups, training=False)
         return self
 
     @hints.keeps_kind
@@ -94,9 +93,7 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
         -------
         {encoded}
         """
-        model, result = fit_table(self._settings(), X, y, sample_weight, groups, training=True)
-        self._adopt(Encoding(model, library_of(X)))
-        return self._as_configured(result)
+        return self._as_configured(self._fit(X, y, sample_weight, groups, training=True))
 
     @documented
     def partial_fit(
@@ -116,13 +113,11 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
         self
             The encoder, fitted on all rows so far.
         """
-        settings = self._settings()
-        if not hasattr(self, "encoding_"):
-            model, _ = fit_table(settings, X, y, sample_weight, None, False, complete=False)
-            self._adopt(Encoding(model, library_of(X)))
-            return self
-        require_same_settings(self.encoding_.model.settings, settings)
-        self._adopt(self.encoding_.updated(X, y, sample_weight))
+        if hasattr(self, "encoding_"):
+            self.encoding_.settings.require_same(self._settings().checked())
+            self._adopt(self.encoding_.updated(X, y, sample_weight))
+        else:
+            self._fit(X, y, sample_weight, None, training=False, complete=False)
         return self
 
     def merge(self, other: "Encoder") -> Self:
@@ -203,6 +198,14 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
                 names = _renamed(names, dict(zip(inputs, given, strict=True)))
         return np.array(names, object)
 
+    def _fit(
+        self, X: Any, y: Any, weight: Any, groups: Any, training: bool, complete: bool = True
+    ) -> Any:
+        settings = self._settings()
+        model, result = fit_table(settings, X, y, weight, groups, training, complete)
+        self._adopt(Encoding(model, settings, library_of(X)))
+        return result
+
     def _settings(self) -> Settings:
         kind: Any = type(self)
         name, parameters = _signature(kind)
@@ -246,7 +249,7 @@ def _facts(fitted: Encoding) -> dict[str, Any]:
     if target is not None:
         classes = np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
         facts.update(target_type_=target.kind, classes_=classes, positive_=target.event)
-    elif fitted.model.settings.needs_target:
+    elif Need.LABELS in fitted.settings.needs:
         facts.update(target_type_=None, classes_=None, positive_=None)
     return facts
 

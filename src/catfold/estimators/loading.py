@@ -7,6 +7,7 @@ from sklearn import model_selection
 
 import catfold
 from catfold.encoding import Encoding
+from catfold.errors import CatfoldError
 from catfold.estimators.base import Encoder
 from catfold.holdouts.folds import SavedSplitter
 from catfold.publishing import public
@@ -46,11 +47,20 @@ def load(path: str | os.PathLike[str]) -> "Loaded":
     FrequencyEncoder(normalize=False)
     """
     fitted = Encoding.load(path)
-    settings = fitted.model.settings
+    try:
+        settings = fitted.settings.checked()
+    except CatfoldError as error:
+        raise CatfoldError(
+            f"{os.fspath(path)!r} was saved by a newer catfold: {error} Upgrade catfold, or use "
+            "Encoding.load, which can still encode with it."
+        ) from None
     kind = getattr(catfold, settings.encoder)
-    encoder: Loaded = kind(
-        **{name: _revived(getattr(settings, name)) for name in kind._get_param_names()}
-    )
+    given = {
+        name: settings.arguments[name]
+        for name in kind._get_param_names()
+        if name in settings.arguments
+    }
+    encoder: Loaded = kind(**{name: _revived(value) for name, value in given.items()})
     encoder._adopt(fitted)
     return encoder
 

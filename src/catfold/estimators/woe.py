@@ -1,9 +1,10 @@
 """Weight-of-evidence encoding."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from catfold import hints
 from catfold.estimators.base import Encoder
+from catfold.features.woe import WoE
 from catfold.publishing import public
 
 
@@ -83,4 +84,5 @@ class WoEEncoder(Encoder):
 
         Each row is left out of its own level, unless `cv` is None. For groups or time, use `rank`.
         """
-        return self._fitted.model.information_values()
+        fields, tallies = self._fitted.model.plan.fields, self._fitted.model.tallies
+        return {x.name: cast(WoE, x.features[0]).information_value(x, tallies) for x in fields}

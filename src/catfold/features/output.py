@@ -1,12 +1,15 @@
 """Output columns as lookup tables. Every engine and export reads these, and nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather
+from catfold.holdouts.noise import Noise
+from catfold.holdouts.row_sums import RowSums
+from catfold.kernels.arrays import Codes, Floats, Key, Mask, Numbers, gather
 from catfold.kernels.cells import read_cells
 
 
@@ -39,7 +42,10 @@ class Output:
     dtype: str = "float64"
     additive: bool = False
     indicators: tuple[str, ...] | None = None
-    noise: Floats | None = None  # (folds,): the standard deviation to add to training rows
+    # Only training reads the rest.
+    by_row: Callable[[RowSums], Any] | None = None  # its values, where each row sees its own rows
+    noise: Callable[[RowSums | None], Floats] | None = None  # the deviation, by fold or by row
+    flat: Mask | None = None  # for each view, whether every level was left at the prior
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -58,21 +64,34 @@ class Output:
                 result[open_rows] = gather(lookup.values, codes[lookup.key][open_rows])
         return result.astype(self.dtype, copy=False)
 
-    def training_values(self, codes: Mapping[Key, Codes], folds: Codes | None) -> Numbers:
-        """Values for the rows of the fit, before noise."""
+    def training_values(
+        self,
+        codes: Mapping[Key, Codes],
+        folds: Codes | None,
+        noise: Noise,
+        seen: RowSums | None = None,
+    ) -> Numbers:
+        """Values for the rows of the fit: from their folds, or from what each has `seen`."""
         first, *others = self.lookups
-        if first.training is None:
+        if self.by_row and seen:
+            result: Numbers = self.by_row(seen).ravel()
+        elif first.training is None:
             return self.values(codes)
-        result = first.in_training(codes[first.key], folds)
-        for lookup in others if self.additive else []:
-            result += lookup.in_training(codes[lookup.key], folds)
+        else:
+            result = first.in_training(codes[first.key], folds)
+            for lookup in others if self.additive else []:
+                result += lookup.in_training(codes[lookup.key], folds)
+            result = result.astype(self.dtype, copy=False)
+        if self.noise:
+            deviation = self.noise(seen)
+            deviation = deviation if folds is None else gather(deviation, folds)
+            result = noise.add(self.name, result, deviation)
         return result.astype(self.dtype, copy=False)
 
     def for_new_rows(self) -> "Output":
-        """Without the tables that only training needs."""
-        return replace(
-            self, lookups=tuple(Lookup(x.key, x.values) for x in self.lookups), noise=None
-        )
+        """Without what only training needs."""
+        lookups = tuple(Lookup(x.key, x.values) for x in self.lookups)
+        return replace(self, lookups=lookups, by_row=None, noise=None, flat=None)
 
     @cached_property
     def table(self) -> Numbers:

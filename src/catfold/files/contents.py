@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from catfold.backends.frames.columns import has_fractions, role_of
+import pyarrow as pa
+
+from catfold.backends.frames.columns import has_fractions
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.errors import CatfoldError, quote
 from catfold.files.reading.numbers import NumberReader
 from catfold.files.reading.table import Table
 from catfold.kernels.arrays import Column
 from catfold.keys.dates import Batch
-from catfold.keys.roles import Role
+from catfold.keys.roles import OTHER
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,11 @@ class FileContents:
     numbers: NumberReader
     choosing: bool  # no columns were named, so a doubtful one must be refused
 
-    def role(self, name: str) -> Role:
+    def type(self, name: str) -> pa.DataType:
         if name.startswith("__index_level_"):  # the index of a pandas frame
-            return "other"
+            return OTHER
         if name not in self.table.untyped:
-            return role_of(self.table.schema.field(name).type)
+            return self.table.schema.field(name).type
         profile = self.numbers.profiles[name]
         if profile.is_nearly_numeric and self.choosing:
             raise CatfoldError(
@@ -32,10 +34,10 @@ class FileContents:
                 "Correct those cells, or name the columns to encode with --columns."
             )
         if not profile.is_numeric:
-            return "text"
+            return pa.large_string()
         if not profile.cells or self.numbers.decimal_mark(name) is None:
-            return "other"
-        return "integer" if profile.whole else "float"
+            return OTHER
+        return pa.int64() if profile.whole else pa.float64()
 
     def decimal_mark(self, name: str) -> str | None:
         numeric = name in self.table.untyped and self.numbers.profiles[name].is_numeric

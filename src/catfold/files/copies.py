@@ -1,32 +1,15 @@
 """Keeping the copies in a streamed file together, in memory that grows with distinct rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from catfold.files.inputs import TrainingRows
 from catfold.holdouts.copies import GROUP, WEIGHT, Copies
-from catfold.holdouts.repeats import sample_positions
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Floats, Numbers, sum_by, take, to_arrow, to_numpy
+from catfold.kernels.arrays import Codes, Column, Floats, Numbers, sum_by, to_arrow
 from catfold.keys.hashes import cell_hashes, row_hashes
-from catfold.model.rows import Rows, copies_in_sample
-
-
-def copies_of(data: TrainingRows) -> Copies | None:
-    """From a sample, without holding the table."""
-    if not data.settings.minds_copies(training=True):
-        return None
-    size, start, parts = data.table.count_rows(data.needed[0]), 0, []
-    positions = sample_positions(size)
-    for batch in data.tables("Checking", data.plan.others):
-        inside = positions[(positions >= start) & (positions < start + len(batch))] - start
-        columns = [take(column, inside) for column in batch.columns]
-        parts.append(pa.Table.from_arrays(columns, names=batch.column_names))
-        start += len(batch)
-    return copies_in_sample(data.settings, data.plan, data.rows(pa.concat_tables(parts)), size)
 
 
 @dataclass(frozen=True)
@@ -53,15 +36,18 @@ class _Kinds:
 
 
 class Together:
-    """The batches of `data`, with the groups and weights that `Copies.together` gives."""
+    """Gives batches the groups and weights that `Copies.together` gives a whole table."""
 
-    def __init__(self, data: TrainingRows, copies: Copies) -> None:
-        self.data, self.copies = data, copies
-        cells: list[_Kinds] = []
-        alike: list[_Kinds] = []
-        rows = 0
-        for batch in data.tables("Matching", copies.columns):
-            weight, positions = data.rows(batch).weight, np.arange(rows, rows + len(batch))
+    def __init__(
+        self,
+        copies: Copies,
+        weighted_batches: Iterable[tuple[pa.Table, Floats | None]],
+        labels_of: Callable[[pa.Table], Column],
+    ) -> None:
+        self.copies, self.labels_of = copies, labels_of
+        cells, alike, rows = list[_Kinds](), list[_Kinds](), 0
+        for batch, weight in weighted_batches:
+            positions = np.arange(rows, rows + len(batch))
             rows += len(batch)
             for parts, hashes in zip((cells, alike), self._hashes(batch), strict=True):
                 parts.append(
@@ -74,12 +60,6 @@ class Together:
         # Several rows of one class in a cell take turns, which only the whole table can give them.
         self.suffices = not copies.by_class or len(self.alike.hashes) == rows
 
-    def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-        start = 0
-        for batch in self.data.tables(purpose, [*columns, *self.copies.columns]):
-            yield self.marked(batch, start)
-            start += len(batch)
-
     def marked(self, batch: pa.Table, start: int) -> pa.Table:
         """The batch that begins at row `start`, with the columns GROUP and WEIGHT."""
         content, alike = self._hashes(batch)
@@ -88,11 +68,8 @@ class Together:
         batch = batch.append_column(GROUP, to_arrow(self.cells.first[self.cells.find(content)]))
         return batch.append_column(WEIGHT, to_arrow(self.alike.weight[kind] * is_first))
 
-    def rows(self, table: pa.Table) -> Rows:
-        return replace(self.data.rows(table), groups=table[GROUP], weight=to_numpy(table[WEIGHT]))
-
     def _hashes(self, batch: pa.Table) -> tuple[Numbers, Numbers]:
         """Of each row without its label, and with it."""
-        columns = [*(batch[name] for name in self.copies.columns), self.data.labels_of(batch)]
+        columns = [*(batch[name] for name in self.copies.columns), self.labels_of(batch)]
         *parts, label = threads.spread(cell_hashes, columns, len(batch))
         return (content := row_hashes(parts)), row_hashes([content, label])

@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from catfold.errors import LeakageWarning, warn
-from catfold.features.smoothing.quantile import sort_by_code
-from catfold.kernels.arrays import Codes, Column, Floats, sum_by, to_arrow, to_numpy
+from catfold.kernels.arrays import Codes, Column, Floats, sort_by_code, sum_by, to_arrow, to_numpy
 from catfold.keys.distinct import distinct
 from catfold.keys.values import Spelling
 from catfold.keys.vocabulary import pack

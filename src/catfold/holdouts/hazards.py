@@ -3,8 +3,7 @@
 import numpy as np
 
 from catfold.errors import LeakageWarning, warn
-from catfold.features.smoothing.rules import TINY
-from catfold.kernels.arrays import Codes, sum_by
+from catfold.kernels.arrays import TINY, Codes, sum_by
 from catfold.tallies.target import Labels
 
 MOST_SAFE_FOLDS = 30

@@ -5,15 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from catfold.features.smoothing.statistic import Spread
-from catfold.kernels.arrays import Floats, Numbers
-from catfold.tallies.tally import Tally
-
-
-def target_deviation(overall: Tally) -> Floats:
-    """The unit of noise: the target's standard deviation among the rows that are visible."""
-    deviation: Floats = np.sqrt(Spread().evidence(overall).estimate)
-    return deviation
+from catfold.kernels.arrays import Numbers
 
 
 class Noise:

@@ -12,9 +12,7 @@ from catfold.holdouts.folds import (
     group_ids,
 )
 from catfold.kernels.arrays import Codes, Column, Floats, gather
-from catfold.keys.distinct import distinct
 from catfold.keys.levels import Levels
-from catfold.keys.values import Spelling
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,8 @@ class FoldRule:
             self, dealt=(groups, deal_evenly(groups.values, sizes, self.count, self.seed))
         )
 
-    def deal(self, positions: range | Codes, groups: Column | None, spelling: Spelling) -> Codes:
-        """The fold of each row: by its group if there are groups, else by its position."""
-        if groups is not None:
-            values, codes = distinct(groups, "groups", spelling)
-            return gather(self.deal_groups(values), codes)
+    def deal(self, positions: range | Codes) -> Codes:
+        """The fold of the row at each position."""
         if isinstance(positions, range):
             return folds_of_rows(positions.start, len(positions), self.count, self.seed)
         return np.asarray(fold_of_position(positions, self.count, self.seed), np.int16)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catfold.features.smoothing.quantile import sort_by_code
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Floats, Numbers, empty, gather, sum_by
+from catfold.kernels.arrays import Codes, Floats, Numbers, empty, gather, sort_by_code, sum_by
 from catfold.kernels.cells import read_cells
 
 # From a term (None for ones) to its sum over the rows that each row sees, as (1, rows).

@@ -7,44 +7,37 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.errors import CatfoldError
+from catfold.features.field import Field
 from catfold.insight.shift import chi_square, unseen_chance
 from catfold.insight.wording import level_names
 from catfold.kernels.arrays import UNSEEN, Floats
 from catfold.keys.vocabulary import Vocabulary
-from catfold.model.model import Model
-from catfold.model.plan import Field
-from catfold.model.settings import Settings
+from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
 
 FALSE_ALARMS = 0.001
 MOVERS = 3
 
 
-def counting(model: Model) -> Model:
-    """A model that reads the columns which the user chose, and only counts their levels."""
-    model.plan.require_fields("compare")
-    own = model.settings
-    settings = Settings(
-        "FrequencyEncoder", trim=own.trim, ignore_case=own.ignore_case, n_jobs=own.n_jobs
-    )
-    fields = tuple(field for field in model.plan.fields if field.gain is None)
-    return Model(settings, replace(model.plan, fields=fields), model.tallies, ())
+def counting(plan: Plan) -> Plan:
+    """One that reads the columns which the user chose, and only counts their levels."""
+    plan.require_fields("compare")
+    fields = (Field(field.columns, field.key) for field in plan.fields if field.gain is None)
+    return replace(plan, fields=tuple(fields), target=None, weight=None)
 
 
-def drift_table(model: Model, new: Tallies) -> pa.Table:
-    """A row for each field of a `counting` model."""
+def drift_table(plan: Plan, old: Tallies, new: Tallies) -> pa.Table:
+    """A row for each field of a `counting` plan."""
     if not new.size:
         raise CatfoldError(
             "the table has 0 rows, so there is nothing to compare. Give at least one."
         )
-    vocabulary, codes = model.tallies.vocabulary.merge(new.vocabulary)
+    vocabulary, codes = old.vocabulary.merge(new.vocabulary)
     entries = []
-    for field in model.plan.fields:
+    for field in plan.fields:
         key, size = field.key, vocabulary.size(field.key)
-        before, now = (
-            model.tallies.counts[key].padded(size).rows,
-            new.counts[key].regroup(codes[key], size).rows,
-        )
+        before = old.counts[key].padded(size).rows
+        now = new.counts[key].regroup(codes[key], size).rows
         entries.append(_compare(field, vocabulary, before, now))
     return pa.Table.from_pylist(entries)
 

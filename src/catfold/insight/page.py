@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catfold.errors import needs_extra
+from catfold.features.field import Field
 from catfold.insight.plotting import MOST_ROWS, plot
 from catfold.insight.ranking import RARE
 from catfold.insight.wording import cell, level_names, shorten
 from catfold.model.model import Model
-from catfold.model.plan import Field
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -1,23 +1,23 @@
 """The chart of one column: a row for each level if they are few, and else a point for each."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from catfold.errors import CatfoldError, needs_extra, quote
+from catfold.features.field import Field
 from catfold.features.smoothed import Smoothed
-from catfold.features.smoothing.rules import TINY
 from catfold.features.smoothing.statistic import Mean, Spread
+from catfold.features.target import TargetStatistic
 from catfold.insight.wording import level_names, shorten
-from catfold.kernels.arrays import Codes, Floats
+from catfold.kernels.arrays import TINY, Codes, Floats
 from catfold.model.model import Model
-from catfold.model.plan import Field
-from catfold.model.settings import Settings
 
 MOST_ROWS, MOST_POINTS, MOST_INTERVALS = 25, 4_000, 25
 RAW, SMOOTHED, PRIOR = "#7b8794", "#0b66c3", "#c2410c"
-Z = 1.96
+Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def plot(model: Model, field: Field, axes: Any = None, label: Any = None) -> Any
 
 
 def _describe(model: Model, field: Field, label: Any) -> _Levels:
-    target, tally, own = model.tallies.target, model.tallies.labelled[field.key], model.settings
+    target, tally = model.tallies.target, model.tallies.labelled[field.key]
     assert target
     row = int(tally.sums.sum(axis=(1, 2)).argmax())
     if label is not None and target.kind == "multiclass":
@@ -74,24 +74,14 @@ def _describe(model: Model, field: Field, label: Any) -> _Levels:
                 f"{label!r} is not a class of the target. Choose one of {quote(target.classes)}."
             )
         row = target.classes.index(label)
-    encoded = [
-        o
-        for o in model.outputs
-        if (o.field, o.feature) == (field.name, "target") and own.statistic == "mean"
-    ]
     # Any encoder of labels is shown on the scale of the mean.
-    as_mean = Smoothed.learn(
-        Settings("TargetEncoder", smooth=own.smooth, min_count=own.min_count),
-        model.tallies,
-        field,
-        "target",
-    )
-    smoothed = encoded[row].lookups[0].values if encoded else as_mean.links[-1].values[row, 0]
-    prior = (
-        encoded[row].lookups[-1].values[-1]
-        if encoded and own.unseen_value is None
-        else as_mean.prior[row, 0, 0]
-    )
+    own = next((x for x in field.features if isinstance(x, Smoothed)), TargetStatistic())
+    chain = TargetStatistic(own.min_count, smooth=own.smooth).learn(field, model.tallies)
+    smoothed, prior = chain.links[-1].values[row, 0], chain.prior[row, 0, 0]
+    for feature in (x for x in field.features_for(model.tallies) if x.is_mean):
+        lookups = model.outputs_of(field, feature)[row].lookups  # which may be of an older fit
+        smoothed = lookups[0].values
+        prior = lookups[-1].values[-1] if feature.unseen_or(np.inf) == np.inf else prior
     evidence, codes = Mean().evidence(tally), np.flatnonzero(tally.weight[0])
     mean = evidence.estimate[row, 0, codes] + target.center
     rows = (tally.weight / (tally.row_weight() + TINY))[0, codes]
@@ -99,18 +89,12 @@ def _describe(model: Model, field: Field, label: Any) -> _Levels:
         # With no repeated level, the spread of all rows stands in for that within a level.
         within = Spread().observations(tally if (rows - 1).sum() >= 1 else tally.overall)
         variance = Mean().overall(within)[row, 0, 0]
-        middle, reach, quantity = (
-            mean,
-            Z * np.sqrt(variance / rows),
-            f"mean of {shorten(model.plan.target or 'the target', 30)}",
-        )
+        middle, reach = mean, Z * np.sqrt(variance / rows)
+        quantity = f"mean of {shorten(model.plan.target or 'the target', 30)}"
     else:  # Wilson's interval, which stays within 0 and 1
         middle = (mean + Z**2 / (2 * rows)) / (1 + Z**2 / rows)
-        reach = (
-            Z
-            * np.sqrt(np.maximum(mean * (1 - mean), 0) / rows + Z**2 / (4 * rows**2))
-            / (1 + Z**2 / rows)
-        )
+        variance = np.maximum(mean * (1 - mean), 0) / rows + Z**2 / (4 * rows**2)
+        reach = Z * np.sqrt(variance) / (1 + Z**2 / rows)
         event = shorten(str(target.reported[row] if target.classes else 1), 24)
         quantity = f"share with {shorten(model.plan.target or 'target', 20)} = {event}"
     count = model.tallies.counts[field.key].rows[codes]
@@ -173,7 +157,13 @@ def _points(axes: Any, levels: _Levels) -> None:
     }.items():
         label = "raw mean, 95%" if marker == "o" else None
         axes.scatter(
-            count[chosen], mean[chosen].clip(low, high), 18, RAW, marker, label=label, **style
+            count[chosen],
+            mean[chosen].clip(low, high),
+            18,
+            RAW,
+            marker=marker,
+            label=label,
+            **style,
         )
     axes.scatter(count, levels.smoothed[shown], 9, SMOOTHED, label="smoothed", zorder=3, **style)
     axes.set_ylim(low - margin / 4, high + margin / 4)

@@ -1,5 +1,6 @@
 """Ranking columns by what they predict out of fold, so that noise and IDs score nothing."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Unpack
@@ -9,15 +10,21 @@ import pyarrow as pa
 
 from catfold import hints
 from catfold.backends.frames.frames import as_frame, library_of, table_for
-from catfold.features.smoothing.rules import TINY
+from catfold.features.feature import Feature
+from catfold.features.field import Field
+from catfold.features.target import TargetStatistic
+from catfold.fit import fit
 from catfold.kernels import threads
-from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, gather, to_arrow
-from catfold.model.plan import Field, Plan
+from catfold.kernels.arrays import TINY, UNSEEN, Codes, Column, Floats, Key, gather, take, to_arrow
+from catfold.keys.parts import Plain
+from catfold.keys.vocabulary import Coder
+from catfold.model.plan import Plan
 from catfold.model.rows import Rows
 from catfold.model.settings import Settings
 from catfold.publishing import public
-from catfold.sources import fitting
-from catfold.sources.memory import plan_and_rows
+from catfold.routes import require_target
+from catfold.routes.in_memory import plan_and_rows
+from catfold.sources.memory import Memory, within_groups
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.target import Labels
 
@@ -71,51 +78,42 @@ def rank(
     0   plan       2      onehot
     1     id     200        drop
     """
-    settings = Settings("TargetEncoder", columns, cv=cv, **parameters)
-    with threads.limit(settings.n_jobs):
-        ranking = rank_rows(
-            settings, *plan_and_rows(settings, as_frame(X), y, sample_weight, groups)
-        )
+    settings = Settings("TargetEncoder", columns=columns, cv=cv, **parameters)
+    with threads.limit(settings.checked().n_jobs):
+        ranking = rank_rows(*to_explore(settings, X, y, sample_weight, groups))
     return table_for(ranking, library_of(X))
 
 
-def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
-    # Marked as grouped already, a column that lies within groups is kept, and scores nothing.
-    settings, plan = (
-        replace(settings, keep=False, dtype="float64", statistic="mean", noise=0.0),
-        replace(plan, grouped=True, covariates=()),
-    )
-    codes: dict[Key, Codes] = {}
-    model, values = fitting.fit(settings, plan, rows, True, codes)
-    labels = rows.labels(settings)
+def to_explore(settings: Settings, X: Any, y: Any, weight: Any, groups: Any) -> tuple[Plan, Rows]:
+    require_target(settings, y)
+    return plan_and_rows(settings, as_frame(X), y, weight, groups)
+
+
+def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
+    """Of a plan whose one feature is the target's. A column within groups scores nothing."""
+    plan.require_fields("rank")
+    own: Any = plan.fields[0].features[0]
+    mean = TargetStatistic(own.min_count, smooth=own.smooth)
+    fields = tuple(replace(field, features=(mean,)) for field in plan.fields)
+    plan = replace(plan, fields=fields, keep=False, searches=False, covariates=(), exploring=True)
+    tallies, encoded = _out_of_fold(plan, rows)
+    labels, codes = rows.labels, rows.coder.codes
     assert labels
-    tallies, encoded = model.tallies, _by_field(model.outputs, values)
 
     # Frequency is scored by target-encoding its bands, and the prior as a column of one level.
     bands = {
-        str(at): _frequency_band(tallies.counts[s.key].rows, codes[s.key])
-        for at, s in enumerate(plan.fields)
+        str(at): _frequency_band(tallies.counts[field.key].rows, codes[field.key])
+        for at, field in enumerate(fields)
     }
     bands["prior"] = _as_column(np.zeros(rows.size, np.int8), 1)
-    banded = Plan(tuple(bands), tuple(Field((name,), (name,)) for name in bands), grouped=True)
-    plain = replace(
-        settings,
-        min_count=1,
-        target_type=labels.target.kind
-        if settings.target_type == "auto" and not labels.target.zero_one
-        else settings.target_type,
-    )
-    band_model, band_values = fitting.fit(plain, banded, replace(rows, columns=bands), True)
-    by_band = _by_field(band_model.outputs, band_values)
+    by_band = _out_of_fold(*_on_bands(plan, rows, bands, replace(mean, min_count=1)))[1]
     scorer = _Scorer(labels, by_band["prior"])
     twins = _twins(plan, tallies, codes)
 
     def describe(at: int) -> dict[str, Any]:
         field = plan.fields[at]
-        counts, missing = (
-            tallies.counts[field.key].rows,
-            tallies.vocabulary.levels[field.key].missing,
-        )
+        counts = tallies.counts[field.key].rows
+        missing = tallies.vocabulary.levels[field.key].missing
         entry = {
             "column": field.name,
             "levels": int(np.count_nonzero(counts)),
@@ -145,11 +143,23 @@ def rank_rows(settings: Settings, plan: Plan, rows: Rows) -> pa.Table:
     return table if labels.target.kind == "binary" else table.drop_columns("information_value")
 
 
-def _by_field(outputs: Any, values: dict[str, Floats]) -> dict[str, list[Floats]]:
-    found: dict[str, list[Floats]] = {}
-    for output in outputs:
-        found.setdefault(output.field, []).append(values[output.name])
-    return found
+def _out_of_fold(plan: Plan, rows: Rows) -> tuple[Tallies, dict[str | None, list[Floats]]]:
+    model, found = fit(plan, source := Memory(rows), training=True), defaultdict(list)
+    for output in model.outputs:
+        found[output.field].append(source.values[output.name])
+    return model.tallies, found
+
+
+def _on_bands(plan: Plan, rows: Rows, bands: dict[str, Column], mean: Feature) -> tuple[Plan, Rows]:
+    """The same labels and holdout, on other columns."""
+    measure, holdout = plan.measure, plan.fields[0].holdout
+    if rows.labels and measure.target_type == "auto" and not rows.labels.target.zero_one:
+        measure = replace(measure, target_type=rows.labels.target.kind)  # and so no second warning
+    fields = tuple(Field((name,), (name,), (mean,), holdout) for name in bands)
+    parts = {name: Plain(name) for name in bands}
+    plan = replace(plan, inputs=tuple(bands), parts=parts, fields=fields, measure=measure)
+    coder = Coder(bands.__getitem__, rows.size, plan.spelling)
+    return plan, replace(rows, coder=coder, take=lambda x, at: take(bands[x], at), measure=measure)
 
 
 def _frequency_band(counts: Floats, codes: Codes) -> pa.Array:
@@ -166,11 +176,8 @@ class _Scorer:
     """Scores out-of-fold values against the labels, over all classes together."""
 
     def __init__(self, labels: Labels, prior: list[Floats]) -> None:
-        self.weight, self.center, self.binary = (
-            labels.relative_weight(),
-            labels.target.center,
-            labels.target.kind == "binary",
-        )
+        self.weight, self.center = labels.relative_weight(), labels.target.center
+        self.binary = labels.target.kind == "binary"
         self.total = len(prior[0]) if self.weight is None else self.weight.sum()
         self.rows = self.total**2 / (self.total if self.weight is None else self._sum(self.weight))
         self.y = labels.values
@@ -220,9 +227,7 @@ def _twins(plan: Plan, tallies: Tallies, codes: dict[Key, Codes]) -> dict[Field,
             continue
         _, first, pattern = np.unique(own[:500], return_index=True, return_inverse=True)
         earlier = alike.setdefault(first[pattern].tobytes() + len(counts).to_bytes(8), [])
-        if twin := next(
-            (other for other in earlier if fitting.within_groups(own, codes[other.key])), None
-        ):
+        if twin := next((other for other in earlier if within_groups(own, codes[other.key])), None):
             twins[field] = twin
         else:
             earlier.append(field)

@@ -7,17 +7,16 @@ from typing import Unpack
 
 from catfold import hints
 from catfold.atomic import replacing
-from catfold.backends.frames.frames import as_frame
 from catfold.errors import CatfoldWarning, needs_extra
-from catfold.insight.page import render
-from catfold.insight.ranking import rank_rows
+from catfold.fit import fit
+from catfold.insight.page import load_template, render
+from catfold.insight.ranking import rank_rows, to_explore
 from catfold.kernels import threads
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows
 from catfold.model.settings import Settings
 from catfold.publishing import public
-from catfold.sources import fitting
-from catfold.sources.memory import plan_and_rows
+from catfold.sources.memory import Memory
 
 
 @public
@@ -54,22 +53,21 @@ def report(
     >>> X = pd.DataFrame({"plan": list("ab") * 100})
     >>> cf.report(X, [1, 0, 1, 0, 1, 0, 0, 1] * 25, "report.html")
     """
-    settings = Settings("TableEncoder", columns, ["target"], "auto", cv=cv, **parameters)
-    with threads.limit(settings.n_jobs):
-        write_report(
-            settings, *plan_and_rows(settings, as_frame(X), y, sample_weight, groups), path
-        )
+    settings = Settings(
+        "TableEncoder", columns=columns, features=["target"], crosses="auto", cv=cv, **parameters
+    )
+    with threads.limit(settings.checked().n_jobs):
+        write_report(*to_explore(settings, X, y, sample_weight, groups), path)
 
 
-def write_report(settings: Settings, plan: Plan, rows: Rows, path: str | os.PathLike[str]) -> None:
+def write_report(plan: Plan, rows: Rows, path: str | os.PathLike[str]) -> None:
+    load_template()  # so that a missing library shows before the work
     with needs_extra("plot"):
-        import matplotlib  # noqa: F401  (so that its absence shows before the work)
-    ranking = rank_rows(
-        replace(settings, encoder="TargetEncoder", crosses=None), plan, rows
-    ).to_pylist()
+        import matplotlib  # noqa: F401
+    ranking = rank_rows(plan, rows).to_pylist()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CatfoldWarning)  # the ranking has given them
-        model = fitting.fit(settings, replace(plan, grouped=True), rows, training=False)[0]
+        model = fit(replace(plan, exploring=True), Memory(rows))
     page = render(model, ranking, rows.size)
     with replacing(path) as file:
         file.write(page.encode())

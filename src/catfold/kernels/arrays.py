@@ -22,6 +22,8 @@ Take: TypeAlias = Callable[[str, Codes], Column]  # some rows of a table's colum
 
 # The code of a level that training never saw. It indexes the last entry of a lookup table.
 UNSEEN = -1
+# Added to a divisor so that 0 / 0 is 0. It is lost in the rounding of any real count.
+TINY = 1e-300
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Numbers:
@@ -48,6 +50,10 @@ def take(column: Column, rows: Codes) -> Column:
     if column.type == pa.string_view():  # for which Arrow has no kernel
         column = column.cast(pa.large_string())
     return column.take(to_arrow(rows))
+
+
+def take_rows(table: pa.Table, rows: Codes) -> pa.Table:
+    return pa.Table.from_arrays([take(x, rows) for x in table.columns], names=table.column_names)
 
 
 def to_numpy(column: Column, missing: float = 0) -> Numbers:
@@ -108,3 +114,14 @@ def gather(table: Numbers, codes: Codes, out: Numbers | None = None) -> Numbers:
 def sum_by(codes: Codes, values: Numbers | None, size: int) -> Floats:
     """The sum of `values` for each code, or the count of rows without them."""
     return np.bincount(codes, values, minlength=size).astype(np.float64, copy=False)
+
+
+def sort_by_code(codes: Codes) -> tuple[Codes, Codes]:
+    """A stable order, and the codes in it. Sorting packed pairs is much quicker than argsort."""
+    packed = np.left_shift(codes, 32, out=empty(len(codes), np.int64), dtype=np.int64)
+    order = np.arange(len(codes))
+    packed |= order
+    packed.sort()
+    np.bitwise_and(packed, 0xFFFFFFFF, out=order)
+    packed >>= 32
+    return order, packed

@@ -3,18 +3,24 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, Protocol, TypeAlias
 
+import pyarrow as pa
+
 from catfold.errors import quote, warn
 from catfold.keys.dates import Batch, dates_among
+from catfold.keys.values import is_number, is_text
 
 # "category" is a type that declares its values to be levels, whatever they look like.
 Role: TypeAlias = Literal["text", "category", "integer", "float", "boolean", "other"]
+# Stand-ins, for a column whose Arrow type matters only for its role.
+CATEGORY, OTHER = pa.dictionary(pa.int32(), pa.large_string()), pa.binary()
 NAME_THEM = "Name the ones to encode in `columns` (--columns in the shell)"
 
 
 class Contents(Protocol):
     """What a plan asks of a frame, a lazy table or a file."""
 
-    def role(self, name: str) -> Role: ...
+    def type(self, name: str) -> pa.DataType:
+        """What the column holds, whatever it is stored as: numbers in a CSV file are numbers."""
 
     def decimal_mark(self, name: str) -> str | None:
         """If the column holds numbers, but its levels will be their text."""
@@ -23,17 +29,29 @@ class Contents(Protocol):
         """Those of these columns of floats in which every number is whole."""
 
     def head(self, names: Sequence[str]) -> Batch:
-        """The first rows of these columns of text."""
+        """The first rows of these columns."""
 
     def scan(self, names: Sequence[str]) -> Iterable[Batch]:
         """All their rows, or a cell of each kind that `dates_among` tells apart."""
+
+
+def role_of(kind: pa.DataType) -> Role:
+    if is_text(kind) or pa.types.is_null(kind):
+        return "text"
+    if pa.types.is_dictionary(kind):
+        return "category"
+    if pa.types.is_boolean(kind):
+        return "boolean"
+    if pa.types.is_integer(kind):
+        return "integer"
+    return "float" if is_number(kind) else "other"
 
 
 def default_columns(
     names: Sequence[str], contents: Contents, positional: bool
 ) -> tuple[list[str], list[str]]:
     """The columns to encode, and those that are left alone though they may hold categories."""
-    roles = {name: contents.role(name) for name in names}
+    roles = {name: role_of(contents.type(name)) for name in names}
 
     def having(*wanted: Role) -> list[str]:
         return [name for name in names if roles[name] in wanted]

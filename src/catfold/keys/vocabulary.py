@@ -5,7 +5,7 @@ without its last column, code of the last column), packed in one integer. So no 
 stay put as levels are added, and a hierarchy's parent is just the shorter key.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from catfold.kernels.compiled import switch
 from catfold.keys.levels import Levels
 from catfold.keys.values import Spelling
 
+Read = Callable[[str], Column]  # from a part's name to its values in some rows
 _HASHING_COST = 5  # a row takes about this many times as long to code as to add up
 
 
@@ -37,6 +38,10 @@ def with_parts(keys: Iterable[Key]) -> list[Key]:
     return sorted(needed, key=len)
 
 
+def _cells(key: Key, read: Read, codes: Mapping[Key, Codes]) -> Column:
+    return read(key[0]) if len(key) == 1 else pack(codes[key[:-1]], codes[key[-1:]])
+
+
 def _in_order(
     keys: Iterable[Key], codes: dict[Key, Codes], rows: int, task: Callable[[Key], Codes]
 ) -> None:
@@ -53,32 +58,10 @@ class Vocabulary:
     levels: Mapping[Key, Levels]
     spelling: Spelling
 
-    def learn(
-        self, keys: Iterable[Key], columns: Mapping[str, Column], codes: dict[Key, Codes], rows: int
-    ) -> "Vocabulary":
-        """Add the levels of the keys that `codes` lacks, and add their rows' codes to it."""
-        learned: dict[Key, Levels] = {}
-
-        def learn_key(key: Key) -> Codes:
-            column = columns[key[0]] if len(key) == 1 else pack(codes[key[:-1]], codes[key[-1:]])
-            learned[key], found = Levels.learn(" x ".join(key), column, self.spelling)
-            return found
-
-        _in_order(keys, codes, rows, learn_key)
-        levels = {**self.levels, **learned}
-        return Vocabulary({key: levels[key] for key in codes}, self.spelling)
-
-    def find(
-        self, keys: Iterable[Key], columns: Mapping[str, Column], rows: int
-    ) -> dict[Key, Codes]:
+    def find(self, keys: Iterable[Key], read: Read, rows: int) -> dict[Key, Codes]:
         """Each row's code under each key, or UNSEEN."""
         codes: dict[Key, Codes] = {}
-
-        def find_key(key: Key) -> Codes:
-            column = columns[key[0]] if len(key) == 1 else pack(codes[key[:-1]], codes[key[-1:]])
-            return self.levels[key].find(column)
-
-        _in_order(keys, codes, rows, find_key)
+        _in_order(keys, codes, rows, lambda key: self.levels[key].find(_cells(key, read, codes)))
         return codes
 
     def merge(self, other: "Vocabulary") -> tuple["Vocabulary", dict[Key, Codes]]:
@@ -124,3 +107,21 @@ class Vocabulary:
             name: self.levels[name,].values.take(to_arrow(codes, codes == UNSEEN))
             for name, codes in self.members(key).items()
         }
+
+
+class Coder:
+    """Learns the levels of some rows, and their codes, for each key as it is first asked for."""
+
+    def __init__(self, read: Read, size: int, spelling: Spelling) -> None:
+        self.read, self.size, self.spelling = read, size, spelling
+        self.codes: dict[Key, Codes] = {}
+        self.levels: dict[Key, Levels] = {}
+
+    def learn(self, keys: Sequence[Key]) -> Vocabulary:
+        def learn_key(key: Key) -> Codes:
+            cells = _cells(key, self.read, self.codes)
+            self.levels[key], codes = Levels.learn(" x ".join(key), cells, self.spelling)
+            return codes
+
+        _in_order(keys, self.codes, self.size, learn_key)
+        return Vocabulary(self.levels, self.spelling).only(keys)

@@ -1,15 +1,18 @@
-"""What a fit refuses once the rows are added up. It reads the tallies, so it holds on any route."""
+"""What a fit refuses. It reads the plan and the tallies, so it holds on every route."""
 
 import re
 
 import numpy as np
 
-from catfold.errors import CatfoldError, LeakageWarning, warn
+from catfold.errors import CatfoldError, LeakageWarning, quote, warn
+from catfold.features.feature import Need
 from catfold.features.smoothing.statistic import has_one_class
-from catfold.kernels.arrays import Codes, to_arrow
+from catfold.kernels.arrays import Codes, Floats, to_arrow
 from catfold.keys.levels import Levels
 from catfold.keys.values import parse
 from catfold.model.model import Model
+from catfold.model.plan import Plan
+from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
 
@@ -19,9 +22,80 @@ NEARLY_ALL = 0.98  # all but a mistyped cell or two
 FEW_LEVELS = 5
 
 
-def require_sound(model: Model, label_name: str | None = None, complete: bool = True) -> None:
+def require_possible(plan: Plan, in_one_piece: bool) -> None:
+    """Before any row is added up. `in_one_piece` if all rows are in memory, and no more follow."""
+    if Need.ALL_ROWS in plan.needs and not in_one_piece:
+        raise CatfoldError(
+            f"{plan.needs[Need.ALL_ROWS]} needs all rows in memory at once, since quantiles do "
+            "not add up. Fit on a table in memory, or use 'mean' or 'std'."
+        )
+    if plan.has_groups and plan.row_by_row:
+        raise CatfoldError(
+            f"cv={plan.holdout!r} cannot keep `groups` together. Use folds with them."
+        )
+
+
+def no_rows() -> CatfoldError:
+    return CatfoldError("the table has 0 rows, so there is nothing to fit. Give at least one.")
+
+
+def require_tallied(plan: Plan, tallies: Tallies) -> None:
+    """Refuse rows that teach nothing, or nothing to some fold."""
+    if not tallies.size:
+        raise no_rows()
+    rows, tally = tallies.counts[plan.keys[0]].rows.sum(), tallies.labelled.get(plan.keys[0])
+    by_fold = tally.weight.sum(axis=1) if tally else np.zeros(1)
+    require_lessons(plan, rows > 0, tallies.target if by_fold.any() else None)
+    require_two_folds(by_fold, int(rows))
+
+
+def require_lessons(plan: Plan, has_weight: bool, target: Target | None) -> None:
+    """`target` is None if no row of positive weight has a label."""
+    if not has_weight:
+        raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
+    if Need.LABELS in plan.needs and target is None:
+        raise CatfoldError(
+            "the target is all missing, or labelled only where the weight is zero. Give labels."
+        )
+    if Need.TWO_CLASSES in plan.needs and target and target.kind != "binary" and not target.rates:
+        raise CatfoldError(
+            f"{plan.needs[Need.TWO_CLASSES]} needs a binary target, or rates from 0 to 1 with "
+            "their counts as weights. Name the event in `positive`, or make the target 0 and 1."
+        )
+    if Need.NUMBERS in plan.needs and target and target.kind == "multiclass":
+        raise CatfoldError(
+            f"{plan.needs[Need.NUMBERS]} needs numbers, but the target has classes. Use 'mean'."
+        )
+
+
+def require_two_folds(labelled: Floats, rows: int) -> None:
+    """`labelled` is the weight of labelled rows in each fold."""
+    if len(labelled) > 1 and np.count_nonzero(labelled) < 2:
+        raise CatfoldError(
+            f"the labels of these {rows:,} sample(s) all lie in one fold or group, which would "
+            "have nothing to learn from. Give more labelled rows or groups, or use cv=None."
+        )
+
+
+def require_free_unseen_code(model: Model, before: Model | None = None) -> None:
+    """A saved file may come with a collision, so an update is refused only for a new one."""
+    old = _collisions(before) if before else {}
+    if new := {name: value for name, value in _collisions(model).items() if name not in old}:
+        raise CatfoldError(
+            f"unseen={next(iter(new.values()))!r} {'would become' if before else 'is'} the ordinal "
+            f"code of a known level of column {quote(new)}, so the two could not be told "
+            "apart. Fit with unseen=-1, 'nan' or 'error'."
+        )
+
+
+def _collisions(model: Model) -> dict[str, str | float]:
+    pairs = ((field, feature) for field in model.plan.fields for feature in field.features)
+    return {f.name: x.unseen for f, x in pairs if x.unseen_collides(f, model.tallies)}
+
+
+def require_sound(model: Model, label_name: str | None, complete: bool) -> None:
     """`label_name` is what y calls itself. Unless the fit is `complete`, more rows will come."""
-    model.require_free_unseen_code()
+    require_free_unseen_code(model)
     tallies, target = model.tallies, model.tallies.target
     if target is None:
         return
@@ -31,7 +105,7 @@ def require_sound(model: Model, label_name: str | None = None, complete: bool = 
             "sample_weight adds up to over 1e200 or under 1e-200, where numbers lose precision. "
             "Multiply all weights by one factor."
         )
-    if complete and "woe" in model.settings.feature_names and has_one_class(first):
+    if complete and Need.TWO_CLASSES in model.plan.needs and has_one_class(first):
         raise CatfoldError(
             "the target has one class only, or its other class has no weight, so there are no odds "
             "for weight of evidence. Give rows of both classes."
@@ -67,7 +141,7 @@ def _check_decisive(model: Model, target: Target, name: str, label_name: str | N
         named = bool(is_amount) and _decides(tally, 1 - 1e-9)
     remedy = "Drop it from the table, or give its name as y" if spelt or named else ""
     beside_others = len(set(plan.inputs) - {plan.target, plan.weight}) > 1
-    chosen_by_us = model.settings.columns is None and beside_others
+    chosen_by_us = not plan.named and beside_others
     if not remedy and chosen_by_us and large and target.kind != "continuous":
         by_class = tally.sums[:, 0]
         if target.kind == "binary":

@@ -10,17 +10,17 @@ from math import log, prod, sqrt
 
 import numpy as np
 
-from catfold.features.smoothing.rules import TINY
+from catfold.features.feature import Need
+from catfold.features.field import Field
 from catfold.features.smoothing.strength import rows_compete
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Floats, Key, sum_by
+from catfold.kernels.arrays import TINY, Codes, Floats, Key, sum_by
 from catfold.keys.distinct import distinct
 from catfold.keys.values import Spelling
 from catfold.keys.vocabulary import pack
 from catfold.model.joint import Joint
-from catfold.model.plan import Field
 from catfold.model.sample import Sample
-from catfold.tallies.tally import Terms
+from catfold.tallies.measure import Terms
 
 # The budget.
 MOST_CROSSES = 16
@@ -137,7 +137,7 @@ def find_crosses(joint: Joint, fields: list[Field]) -> list[Field]:
 
     def are_races(codes: Codes) -> bool:
         """New rows will be in new races, where the results of these are of no use."""
-        terms = Terms.of(sample.labels.take(np.arange(len(codes))))
+        terms = Terms.of_labels(sample.labels.take(np.arange(len(codes))))
         return rows_compete(
             terms.tally(codes, int(codes.max()) + 1), len(codes) / sample.population
         )
@@ -212,4 +212,6 @@ def _expected_levels(judge: Judge, parts: tuple[Key, ...], population: int) -> f
 
 def _cross(parts: list[Field], gain: float) -> Field:
     key = tuple(dict.fromkeys(name for part in parts for name in part.key))
-    return Field(tuple(part.name for part in parts), key, gain)
+    features = tuple(feature for feature in parts[0].features if Need.ORDER not in feature.needs)
+    names = tuple(part.name for part in parts)
+    return Field(names, key, features, parts[0].holdout, True, parts[0].defaults, gain=gain)

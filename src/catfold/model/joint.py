@@ -11,18 +11,18 @@ from functools import partial
 
 import numpy as np
 
-from catfold.features.naming import float_type, safe_text
+from catfold.features.feature import Feature
+from catfold.features.field import safe_text
 from catfold.features.output import Lookup, Output
 from catfold.features.smoothing.blocks import Blocks
-from catfold.features.smoothing.rules import TINY
 from catfold.features.smoothing.statistic import Mean
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Floats, Key, gather, sum_by
+from catfold.kernels.arrays import TINY, Codes, Floats, Key, gather, sum_by
 from catfold.kernels.cells import sum_cells
 from catfold.model.sample import Sample
-from catfold.model.settings import Settings
+from catfold.tallies.measure import Terms
 from catfold.tallies.tallies import Tallies
-from catfold.tallies.tally import Tally, Terms
+from catfold.tallies.tally import Tally
 from catfold.tallies.target import Labels, Target
 
 SWEEPS = 6
@@ -45,10 +45,8 @@ class Joint:
         residual = sample.labels.values.copy()
 
         def fit_view(view: int) -> tuple[Floats, list[Floats]]:
-            seen, hidden = (
-                np.flatnonzero(sample.folds != view),
-                np.flatnonzero(sample.folds == view),
-            )
+            seen = np.flatnonzero(sample.folds != view)
+            hidden = np.flatnonzero(sample.folds == view)
             labels = sample.labels.take(seen)
             terms = [
                 *_without_copies(sample.bins, seen, labels.values),
@@ -67,7 +65,7 @@ class Joint:
         return cls(sample, views[-1][0], effects, residual)
 
     def outputs(
-        self, settings: Settings, tallies: Tallies, levels: Mapping[Key, Codes], cross_fitted: bool
+        self, feature: Feature, tallies: Tallies, levels: Mapping[Key, Codes], cross_fitted: bool
     ) -> list[Output]:
         """`levels` gives the tallies's code for each level of the sample. Others add nothing."""
         target, views = tallies.target or Target(), slice(None) if cross_fitted else slice(-1, None)
@@ -86,13 +84,10 @@ class Joint:
             for own, table in zip(lookups, tables, strict=True):
                 training = table[:-1, :-1] if cross_fitted else table[:, :-1]
                 own.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))
-        names = (
-            [f"joint_{safe_text(str(label))}" for label in target.reported]
-            if target.kind == "multiclass"
-            else ["joint"]
-        )
+        labels = target.reported if target.kind == "multiclass" else ()
+        names = [f"{feature.name}_{safe_text(str(label))}" for label in labels] or [feature.name]
         return [
-            Output(name, "joint", None, tuple(own), float_type(settings), additive=True)
+            Output(name, feature.name, None, tuple(own), feature.dtype, additive=True)
             for name, own in zip(names, lookups, strict=True)
         ]
 
@@ -102,11 +97,8 @@ def _without_copies(bins: list[Codes], seen: Codes, values: Floats) -> list[Code
     seen, values = seen[:5_000], values[:, :5_000]
     if not bins or not len(seen):
         return bins
-    values = (
-        values.clip(*np.quantile(values, [0.04, 0.96], axis=1, keepdims=True))
-        if len(np.unique(values)) > 2
-        else values
-    )
+    if len(np.unique(values)) > 2:
+        values = values.clip(*np.quantile(values, [0.04, 0.96], axis=1, keepdims=True))
     values = values - values.mean(axis=1, keepdims=True)
 
     def explained(codes: Codes) -> float:
@@ -149,10 +141,10 @@ def backfit(terms: list[Codes], sizes: list[int], labels: Labels) -> tuple[Float
 
 
 def _tally_of(residual: Floats, labels: Labels, codes: Codes, levels: int) -> Tally:
-    terms = Terms.of(replace(labels, target=Target(), values=residual))
+    terms = Terms.of_labels(replace(labels, target=Target(), values=residual))
     if not labels.target.rates:
         return terms.tally(codes, levels)
     # The trials behind a rate differ among themselves too.
     within = labels.values * (1 - labels.values) * (1 if labels.weight is None else labels.weight)
-    squares = terms.squares + within
+    squares = list(map(np.add, terms.squares, within))
     return replace(terms, squares=squares).add_up(partial(sum_cells, None, codes, (1, levels)))

@@ -1,52 +1,49 @@
-"""A fitted encoder: what was asked, what was added up, and the lookup tables that came of it."""
+"""A fitted encoder: what was planned, what was added up, and the lookup tables that came of it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from catfold.errors import CatfoldError, quote, warn
-from catfold.features.information import information_value
+from catfold.features.feature import Feature
+from catfold.features.field import Field
 from catfold.features.output import Output
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Column, Key, Numbers
+from catfold.kernels.arrays import Codes, Key, Numbers, take
 from catfold.kernels.limits import require_room, require_width
 from catfold.keys.roles import NAME_THEM
-from catfold.keys.vocabulary import Vocabulary
+from catfold.keys.vocabulary import Read, Vocabulary
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
-from catfold.model.settings import Settings
-from catfold.model.unseen import Watch, collisions, watches
+from catfold.model.unseen import Watch
 from catfold.tallies.tallies import Tallies
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    settings: Settings
+    """Applying it reads the plan, the levels, the outputs and the watches, and never the sums."""
+
     plan: Plan
     tallies: Tallies
-    outputs: tuple[Output, ...]
+    outputs: tuple[Output, ...] = ()
+    watches: tuple[Watch, ...] = ()
     fingerprint: Fingerprint | None = None
 
     def __post_init__(self) -> None:
         names = self.names(self.plan.inputs)
-        require_width(0 if self.settings.sparse else len(names))
+        require_width(0 if self.plan.sparse else len(names))
 
     @classmethod
-    def passing_through(cls, settings: Settings, plan: Plan) -> "Model":
+    def passing_through(cls, plan: Plan) -> "Model":
         """For a plan without fields. It learns nothing, not even the kind of target."""
         warn(
             "the table has no text or categorical column to encode, so it passes through "
             f"unchanged. Numbers, booleans and dates are left alone. {NAME_THEM}."
         )
-        return cls(settings, plan, Tallies(Vocabulary({}, settings.spelling), {}, {}), ())
-
-    def for_new_rows(self) -> "Model":
-        """Without the folds, which only training needs."""
-        outputs = tuple(output.for_new_rows() for output in self.outputs)
-        return replace(self, tallies=self.tallies.only(self.plan.keys), outputs=outputs)
+        return cls(plan.for_later_rows(), Tallies(Vocabulary({}, plan.spelling)))
 
     def layout(self, present: Sequence[str]) -> list[str | Output]:
         """The result for a table of these columns: a name for one passed through, or an output."""
@@ -55,7 +52,7 @@ class Model:
         return self._layout(present)
 
     def names(self, present: Sequence[str]) -> list[str]:
-        return _names(self.layout(present))
+        return names_in(self.layout(present))
 
     @cached_property
     def _fitted_layout(self) -> tuple[tuple[str, ...], list[str | Output]]:
@@ -64,18 +61,20 @@ class Model:
     def _layout(self, present: Sequence[str]) -> list[str | Output]:
         here, known = set(present), set(self.plan.inputs)
         in_place: dict[str | None, list[Output]] = {
-            s.name: [] for s in self.plan.fields if not s.is_cross
+            field.name: []
+            for field in self.plan.fields
+            if field.name in known and not field.is_cross
         }
         appended: list[Output] = []
         for output in self.outputs:
             in_place.get(output.field, appended).append(output)
         layout: list[str | Output] = []
         for name in self.plan.inputs:
-            if name in here and (self.settings.keep or name not in in_place):
+            if name in here and (self.plan.keep or name not in in_place):
                 layout.append(name)
             layout += in_place.get(name, [])
         layout += [*appended, *(name for name in present if name not in known)]
-        names = _names(layout)
+        names = names_in(layout)
         if len(set(names)) < len(names):
             clashes = [name for name, count in Counter(names).items() if count > 1]
             raise CatfoldError(
@@ -84,40 +83,29 @@ class Model:
             )
         return layout
 
-    def codes(self, columns: Mapping[str, Column], rows: int) -> dict[Key, Codes]:
+    def codes(self, read: Read, rows: int) -> dict[Key, Codes]:
         """Each row's code under each key. This is where `unseen="error"` strikes."""
-        codes = self.tallies.vocabulary.find(self.plan.keys, columns, rows)
+        codes = self.tallies.vocabulary.find(self.plan.keys, read, rows)
         for watch in self.watches:
             key = watch.field.key
             if len(unseen := np.flatnonzero(watch.unknown[codes[key]])):
-                if watch.strict:
-                    first = unseen[:200].tolist()
-                    cells = [[columns[name][row].as_py() for name in key] for row in first]
-                    raise watch.error(len(unseen), cells)
+                if not watch.warning:
+                    cells = [take(read(name), unseen[:200]).to_pylist() for name in key]
+                    raise watch.error(len(unseen), list(zip(*cells, strict=True)))
                 watch.warn()
         return codes
 
-    @cached_property
-    def watches(self) -> tuple[Watch, ...]:
-        """The errors come before the warnings."""
-        return tuple(watches(self.settings, self.plan, self.tallies, self.outputs))
+    def outputs_of(self, field: Field, feature: Feature) -> list[Output]:
+        return [
+            x for x in self.outputs if x.field == field.name and x.feature == feature.saved()[0]
+        ]
 
-    def require_free_unseen_code(self, before: "Model | None" = None) -> None:
-        """A saved file may come with a collision, so an update is refused only for a new one."""
-        old = before._collisions if before else []
-        if new := [name for name in self._collisions if name not in old]:
+    def require_lenient(self, export: str) -> None:
+        if not all(watch.warning for watch in self.watches):
             raise CatfoldError(
-                f"unseen={self.settings.unseen!r} {'would become' if before else 'is'} the ordinal "
-                f"code of a known level of column {quote(new)}, so the two could not be told "
-                "apart. Fit with unseen=-1, 'nan' or 'error'."
+                f"{export} cannot raise an error for an unseen level. "
+                "Fit with another `unseen`, such as 'nan'."
             )
-
-    @property
-    def _collisions(self) -> list[str]:
-        return list(collisions(self.settings, self.plan, self.tallies, self.outputs))
-
-    def information_values(self) -> dict[str, float]:
-        return {f.name: information_value(self.tallies, f, self.settings) for f in self.plan.fields}
 
     def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""
@@ -126,5 +114,5 @@ class Model:
         return {output.name: column for output, column in zip(self.outputs, values, strict=True)}
 
 
-def _names(layout: Sequence[str | Output]) -> list[str]:
+def names_in(layout: Sequence[str | Output]) -> list[str]:
     return [name for item in layout for name in ((item,) if isinstance(item, str) else item.names)]

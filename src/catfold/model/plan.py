@@ -1,81 +1,128 @@
-"""Choosing what to encode. Column names are text here, whatever the frame calls them."""
+"""What is encoded, and how. Column names are text here, whatever the frame calls them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, TypeAlias
 
-import numpy as np
+import pyarrow as pa
 
-from catfold.errors import CatfoldError, quote, require_columns, warn
-from catfold.kernels.arrays import Key
-from catfold.keys.notation import INTERVALS, Notations
-from catfold.keys.roles import NAME_THEM, Contents, default_columns
-from catfold.model.settings import Settings
+from catfold.errors import CatfoldError, quote, warn
+from catfold.features.feature import Feature, Need
+from catfold.features.field import Field
+from catfold.holdouts.folds import Folds
+from catfold.holdouts.past import Past
+from catfold.kernels.arrays import Column, Key
+from catfold.keys.parts import Part
+from catfold.keys.roles import NAME_THEM
+from catfold.keys.values import Spelling
+from catfold.keys.vocabulary import Read
+from catfold.tallies.measure import Measure
 
 MOST_COVARIATES = 24
 # For each column: its name, its library, that library's name for its type, and the type in Arrow.
 SavedTypes: TypeAlias = tuple[tuple[str, str, str, str], ...]
 
 
-@dataclass(frozen=True)
-class Field:
-    """A column or a cross that gets features."""
-
-    columns: Key  # as the user named them
-    key: Key  # the same, each after its ancestors
-    gain: float | None = None  # of a cross that the search found
-    notations: Notations = ()  # of columns whose text is not to be sorted as text
-
-    @property
-    def name(self) -> str:
-        return "_x_".join(self.columns)
-
-    @property
-    def is_cross(self) -> bool:
-        return len(self.columns) > 1
-
-    @property
-    def chain(self) -> list[Key]:
-        """The keys that smoothing passes through, from the top of a hierarchy down."""
-        return (
-            [self.key] if self.is_cross else [self.key[: end + 1] for end in range(len(self.key))]
-        )
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
+    encoder: str  # the public class, for messages
     inputs: tuple[str, ...]  # every column of the fit, in order
+    parts: Mapping[str, Part]  # by the names that keys hold
     fields: tuple[Field, ...]
+    measure: Measure
+    spelling: Spelling
     skipped: tuple[str, ...] = ()  # left alone, though they may hold categories
     target: str | None = None  # the columns that y and sample_weight named
     weight: str | None = None
     positional: bool = False  # the fit's columns had no names
-    covariates: tuple[str, ...] = ()  # numeric columns that the joint fit allows for
-    grouped: bool = False  # the folds keep groups together
+    keep: bool = False
+    sparse: bool = False
     resampled: bool = False  # the rows had copies, which were weighed as one
     types: SavedTypes = ()  # which `inverse_transform` gives back
 
-    @property
+    # Only the first fit reads the rest.
+    holdout: Any = None  # Folds, Past, a splitter, "loo", "ordered" or None
+    seed: int = 0
+    by: str | None = None  # the column of groups
+    given_groups: bool = False  # as an argument, which says which rows belong together
+    named: bool = True  # the user chose the columns
+    searches: bool = False  # for crosses
+    covariates: tuple[str, ...] = ()  # numeric columns that the joint fit allows for
+    orders: tuple[tuple[str, pa.Array], ...] = ()  # that the user gave
+    exploring: bool = False  # no column is left out or refused, since it is to be judged
+
+    def for_later_rows(self) -> "Plan":
+        return replace(self, holdout=None, by=None, given_groups=False, covariates=(), orders=())
+
+    @cached_property
     def keys(self) -> list[Key]:
         return list(dict.fromkeys(key for field in self.fields for key in field.chain))
 
-    @property
+    @cached_property
+    def parts_read(self) -> list[Part]:
+        return [self.parts[x] for x in dict.fromkeys(n for field in self.fields for n in field.key)]
+
+    @cached_property
     def columns_read(self) -> list[str]:
-        """The columns that `transform` reads."""
-        return list(dict.fromkeys(name for field in self.fields for name in field.key))
+        """By `transform`."""
+        return list(dict.fromkeys(part.source for part in self.parts_read))
+
+    def reader(self, columns: Mapping[str, Column]) -> Read:
+        return lambda name: self.parts[name].array(columns[self.parts[name].source])
 
     @property
     def others(self) -> list[str]:
-        """The first columns that pass through. They help to tell one row from another."""
-        read = {*self.columns_read, self.target, self.weight}
+        """The first columns that are not levels as they stand. They help to tell rows apart."""
+        read = {*(part.name for part in self.parts_read), self.target, self.weight}
         return list(islice((name for name in self.inputs if name not in read), MOST_COVARIATES))
 
+    @cached_property
+    def features(self) -> list[Feature]:
+        return list(dict.fromkeys(feature for field in self.fields for feature in field.features))
+
+    @cached_property
+    def needs(self) -> dict[Need, Feature]:
+        """Each need, with a feature that has it."""
+        return {need: feature for feature in self.features for need in feature.needs}
+
+    @property
+    def needs_sample(self) -> bool:
+        return self.searches or Need.JOINT_FIT in self.needs
+
+    @property
+    def noise(self) -> float:
+        return max((feature.noise for feature in self.features), default=0.0)
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether the training rows get other values than new ones."""
+        return any(field.holdout for field in self.fields)
+
+    @property
+    def row_by_row(self) -> bool:
+        return isinstance(self.holdout, Past | str)
+
+    @property
+    def has_groups(self) -> bool:
+        return self.holdout is not None and (self.given_groups or self.by is not None)
+
+    @property
+    def holdout_columns(self) -> list[str]:
+        return holdout_columns(self.holdout) if self.by is None else [self.by]
+
+    def minds_copies(self, training: bool) -> bool:
+        """Under `Past` a copy is no earlier than its row. `groups` say what belongs together."""
+        exposed = training and not isinstance(self.holdout, Past | None)
+        return (exposed or isinstance(self.holdout, Folds)) and not self.given_groups
+
     def field(self, column: Any) -> Field:
-        """By a column's name, a cross's tuple or a cross's name."""
-        names = tuple(map(str, column)) if isinstance(column, tuple | list) else (str(column),)
+        """By a column's name, a part, a cross's tuple or a cross's name."""
+        items = column if isinstance(column, tuple | list) else [column]
+        names = tuple(item.name if isinstance(item, Part) else str(item) for item in items)
         if self.positional:
-            names = tuple(f"x{name}" if name.isdigit() else name for name in names)
+            names = tuple(f"x{name}" if name[:1].isdigit() else name for name in names)
         for field in self.fields:
             if names in (field.columns, (field.name,)):
                 return field
@@ -89,14 +136,10 @@ class Plan:
                 f"no column is encoded, so there is nothing to {purpose}. {NAME_THEM}."
             )
 
-    def with_together(self, by_class: bool) -> "Plan":
-        """Once rows that belong together have been given one group."""
-        return replace(self, grouped=True, resampled=not by_class)
-
-    def without_grouped(self, settings: Settings, inside: Callable[[Field], bool]) -> "Plan":
+    def without_grouped(self, inside: Collection[Key]) -> "Plan":
         """Leave out, or if they were named warn of, fields whose levels each lie in one group."""
-        grouped = [field for field in self.fields if inside(field) and len(field.chain) == 1]
-        left_out = [s for s in grouped if settings.columns is None and not s.is_cross]
+        grouped = [field for field in self.fields if field.key in inside and len(field.chain) == 1]
+        left_out = [f for f in grouped if not (self.named or f.is_cross) and f.name in self.inputs]
         reason = "each level lies in one group, so training rows would see only the prior"
         if named := [field.name for field in grouped if field not in left_out]:
             warn(
@@ -104,124 +147,21 @@ class Plan:
                 "Leave it out of `columns`, or group by another."
             )
         kept = tuple(field for field in self.fields if field not in left_out)
+        names = [field.name for field in left_out]
         if not kept:
-            names = quote(field.name for field in left_out)
             raise CatfoldError(
-                f"no column is left to encode: in {names}, {reason}. Use other folds."
+                f"no column is left to encode: in {quote(names)}, {reason}. Use other folds."
             )
-        return replace(
-            self, grouped=True, fields=kept, skipped=(*self.skipped, *(s.name for s in left_out))
-        )
+        return replace(self, fields=kept, skipped=(*self.skipped, *names))
 
 
-def make_plan(
-    settings: Settings,
-    inputs: Sequence[str],
-    contents: Contents,
-    *,
-    target: str | None = None,
-    weight: str | None = None,
-    groups: str | None = None,
-    positional: bool = False,
-) -> Plan:
-    """Decide the fields from what the columns hold. By default there may be none."""
-
-    def label(name: Any) -> str:
-        return (
-            f"x{name % len(inputs) if name < 0 else name}"
-            if positional and isinstance(name, int | np.integer)
-            else str(name)
-        )
-
-    reserved = [
-        name for name in (target, weight, groups, *settings.holdout_columns) if name is not None
-    ]
-    require_columns(reserved, inputs)
-    free = [name for name in inputs if name not in reserved]
-    chosen: list[Any]
-    skipped: list[str] = []
-    if settings.columns is None:
-        chosen, skipped = default_columns(free, contents, positional)
-        # To give a column a parent is to name it.
-        children = {label(child) for child in settings.parents or {}}
-        chosen = (
-            [name for name in free if name in children or name in chosen] if children else chosen
-        )
-        skipped = [name for name in skipped if name not in children]
-    elif isinstance(settings.columns, str) and settings.columns == "all":
-        chosen = free
-    elif isinstance(settings.columns, str) or not isinstance(settings.columns, Iterable):
-        chosen = [settings.columns]
-    else:
-        chosen = list(settings.columns)
-
-    crosses = settings.crosses if isinstance(settings.crosses, list | tuple | dict) else []
-    for cross in crosses:
-        if not isinstance(cross, tuple | list) or len(cross) < 2:
-            raise CatfoldError(
-                f"crosses holds {cross!r}. Give a list of tuples, such as [('a', 'b')]."
-            )
-    parents = {label(child): label(parent) for child, parent in (settings.parents or {}).items()}
-    require_columns([*parents, *parents.values()], inputs)
-    named = [
-        tuple(map(label, item if isinstance(item, tuple | list) else [item]))
-        for item in (*chosen, *crosses)
-    ]
-    fields = tuple(make_field(columns, parents) for columns in dict.fromkeys(named))
-    plan = Plan(tuple(inputs), fields, tuple(skipped), target, weight, positional)
-    _check(plan, settings)
-    if settings.has_default_features or not {"ordinal", "onehot"}.isdisjoint(
-        settings.feature_names
-    ):
-        noted = (replace(s, notations=_notations(s.key, contents)) for s in fields)
-        plan = replace(plan, fields=tuple(noted))
-    if not settings.needs_sample:
-        return plan
-    others = (
-        name
-        for name in free
-        if name not in plan.columns_read and contents.role(name) in ("integer", "float")
-    )
-    return replace(plan, covariates=tuple(islice(others, MOST_COVARIATES)))
+def holdout_columns(holdout: Any) -> list[str]:
+    names = [holdout.time, holdout.known_at] if isinstance(holdout, Past) else []
+    return [x for x in ([holdout.by] if isinstance(holdout, Folds) else names) if x is not None]
 
 
-def make_field(columns: Key, parents: dict[str, str]) -> Field:
-    if not columns or len(set(columns)) < len(columns):
-        raise CatfoldError(f"the cross {columns!r} must name two or more different columns.")
-    return Field(
-        columns, tuple(dict.fromkeys(a for name in columns for a in _lineage(name, parents)))
-    )
-
-
-def _lineage(name: str, parents: dict[str, str]) -> list[str]:
-    line = [name]
-    while line[0] in parents:
-        if parents[line[0]] in line:
-            raise CatfoldError(f"`parents` leads column {name!r} in a circle. Remove one link.")
-        line.insert(0, parents[line[0]])
-    return line
-
-
-def _notations(key: Key, contents: Contents) -> Notations:
-    found = {
-        name: contents.decimal_mark(name)
-        or (contents.role(name) in ("category", "text") and INTERVALS)
-        for name in key
-    }
-    return tuple((name, notation) for name, notation in found.items() if notation)
-
-
-def _check(plan: Plan, settings: Settings) -> None:
-    if not plan.fields and (settings.columns is not None or not plan.inputs):
-        raise CatfoldError(
-            "there is no column to encode. Give a table that has one, and name it in `columns`."
-        )
-    require_columns(plan.columns_read, plan.inputs)
-    if plan.target in plan.columns_read:
-        raise CatfoldError(
-            f"column {plan.target!r} is the target, so it cannot be encoded. "
-            "Remove it from `columns`."
-        )
-    if isinstance(settings.order, dict):
-        for column in settings.order:
-            plan.field(column)
+def column_name(argument: Any, positional: bool) -> str | None:
+    """The column that `y`, `sample_weight` or `groups` names, unless it holds the values."""
+    if not isinstance(argument, str | int):
+        return None
+    return f"x{argument}" if positional and isinstance(argument, int) else str(argument)

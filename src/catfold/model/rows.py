@@ -1,4 +1,4 @@
-"""Training rows as the core takes them, and the holdout that they get."""
+"""Training rows as a fit takes them, and the holdout that they get."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from catfold.errors import CatfoldError
 from catfold.holdouts.copies import Copies
 from catfold.holdouts.folds import Folds, folds_of_splitter
 from catfold.holdouts.hazards import warn_of_lopsided_folds
@@ -15,146 +14,120 @@ from catfold.holdouts.past import Past
 from catfold.holdouts.repeats import find_copies, sample_positions
 from catfold.holdouts.rule import FoldRule
 from catfold.holdouts.visible import EarlierRows, OtherRows, VisibleRows
+from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Column, Floats, Key, Take, gather, sum_by, to_arrow
+from catfold.kernels.limits import require_tally_room
 from catfold.keys.distinct import distinct
 from catfold.keys.levels import Levels
-from catfold.keys.values import Spelling
+from catfold.keys.vocabulary import Coder
 from catfold.model.plan import Plan
-from catfold.model.settings import Settings
-from catfold.tallies.target import Labels, Target, read_labels
+from catfold.tallies.measure import Measure, Terms
+from catfold.tallies.tallies import Tallies
+from catfold.tallies.tally import Counts
+from catfold.tallies.target import Labels
 
 
 @dataclass(frozen=True)
 class Rows:
-    columns: Mapping[str, Column]
-    size: int
+    coder: Coder
     take: Take  # of any column of the table
-    y: Column | None = None
+    measure: Measure
+    y: Column | None = None  # None if the features use no labels
     weight: Floats | None = None
     groups: Column | None = None
-    spelling: Spelling = field(default_factory=Spelling)
-    times: Mapping[str, Column] = field(default_factory=dict)  # the columns that `Past` names
-    numbers: Mapping[str, Column] = field(default_factory=dict)  # the plan's covariates
+    typed: Mapping[str, Column] = field(default_factory=dict)  # the times and the covariates
 
-    def labels(self, settings: Settings) -> Labels | None:
-        """None if the features use no labels."""
-        if not settings.needs_target:
-            return None
-        return read_labels(
-            self.y, self.weight, settings.target_kind, settings.positive, settings.counted
-        )
+    @property
+    def size(self) -> int:
+        return self.coder.size
+
+    @cached_property
+    def labels(self) -> Labels | None:
+        return None if self.y is None else self.measure.labels(self.y, self.weight)
 
     @cached_property
     def group_codes(self) -> tuple[pa.Array, Codes]:
-        return distinct(self.groups, "groups", self.spelling)
+        return distinct(self.groups, "groups", self.coder.spelling)
 
-    def copies(
-        self, plan: Plan, codes: Mapping[Key, Codes], labels: Labels, population: int
-    ) -> Copies | None:
+    def tallies(
+        self, keys: list[Key], known: Tallies, terms: Terms | None, split: "Split"
+    ) -> Tallies:
+        """`known`, which has the levels, with the sums of these keys."""
+        counts, labelled = {}, {}
+        groups = Split() if self.groups is None else split  # only their folds have own counts
+
+        def add_up(key: Key) -> None:
+            codes, size = self.coder.codes[key], known.vocabulary.size(key)
+            if terms:
+                require_tally_room(key, size, len(terms.sums), split.count)
+                labelled[key] = tally = terms.tally(codes, size, split.folds, split.count)
+            if terms and terms.weight is None:  # every row is labelled and counts once
+                total = tally.total.weight[0]
+                counts[key] = Counts(total, total, tally.weight if groups is split else None)
+            else:
+                each = self.measure.rows(self.weight)
+                counts[key] = Counts.of(codes, self.weight, size, each, groups.folds, groups.count)
+
+        threads.spread(add_up, keys, self.size)
+        return replace(known, counts=counts, labelled=labelled)
+
+    def copies(self, plan: Plan, population: int) -> Copies | None:
         """The rows that belong together, judged by these: a whole table, or the sample of one."""
+        if not self.size or self.labels is None:
+            return None
         chosen = sample_positions(population) if population == self.size else np.arange(self.size)
-        ids = None
+        known, ids = self.coder.codes, None
         if self.groups is not None:
             ids = self.group_codes[0].take(to_arrow(self.group_codes[1][chosen]))
-        return find_copies(
-            {name: gather(codes[name,], chosen) for name in plan.columns_read},
-            plan.others,
-            lambda name: self.take(name, chosen),
-            labels.take(chosen),
-            ids,
-            population,
-        )
-
-    def with_together(self, copies: Copies) -> "Rows":
-        everything = np.arange(self.size)
-        groups, weight = copies.together(
-            lambda name: self.take(name, everything), self.y, self.weight, self.groups
-        )
-        return replace(self, groups=groups, weight=weight)
-
-
-def copies_in_sample(
-    settings: Settings, plan: Plan, sample: Rows, population: int
-) -> Copies | None:
-    """From the rows at `sample_positions` of a table that is not in memory."""
-    if not sample.size or (labels := sample.labels(settings)) is None:
-        return None
-    codes: dict[Key, Codes] = {
-        (name,): distinct(sample.columns[name], name, settings.spelling)[1]
-        for name in plan.columns_read
-    }
-    return sample.copies(plan, codes, labels, population)
+        codes = {
+            name: gather(known[name,], chosen)
+            if (name,) in known
+            else distinct(self.take(name, chosen), name, plan.spelling)[1]
+            for name in plan.columns_read
+        }
+        others, labels = [x for x in plan.others if x not in codes], self.labels.take(chosen)
+        return find_copies(codes, others, lambda x: self.take(x, chosen), labels, ids, population)
 
 
 @dataclass(frozen=True)
 class Split:
-    """A holdout, laid over particular rows: folds, a visible for each row, or neither."""
+    """A holdout, laid over particular rows: folds, the rows that each may see, or neither."""
 
     folds: Codes | None = None
     count: int = 1
     visible: VisibleRows | None = None
 
     @classmethod
-    def of(cls, settings: Settings, rows: Rows, labels: Labels) -> "Split":
-        holdout = settings.holdout
+    def of(cls, plan: Plan, rows: Rows, labels: Labels) -> "Split":
+        """For a whole table."""
+        holdout = plan.holdout
         if holdout is None:
             return cls()
         if isinstance(holdout, Past):
-            return cls(visible=EarlierRows.in_time(*holdout.moments(rows.times)))
+            return cls(visible=EarlierRows.in_time(*holdout.moments(rows.typed)))
         if isinstance(holdout, str):
-            return cls(
-                visible=OtherRows(rows.size)
-                if holdout == "loo"
-                else EarlierRows.shuffled(rows.size, settings.seed)
-            )
+            shuffled = holdout != "loo" and EarlierRows.shuffled(rows.size, plan.seed)
+            return cls(visible=shuffled or OtherRows(rows.size))
         if not isinstance(holdout, Folds):
             groups = None if rows.groups is None else rows.group_codes[1]
-            y = (
-                labels.values.argmax(axis=0)
-                if len(labels.values) > 1
-                else labels.values[0] + labels.target.center
-            )
+            values = labels.values
+            y = values.argmax(axis=0) if len(values) > 1 else values[0] + labels.target.center
             folds, count = folds_of_splitter(holdout, rows.size, y, groups)
             if groups is None:
                 warn_of_lopsided_folds(labels, folds, count)
             return cls(folds, count)
-        rule = FoldRule(holdout.n, settings.seed)
+        rule = FoldRule(holdout.n, plan.seed)
+        if rows.groups is not None:
+            groups, codes = rows.group_codes
+            rule = rule.for_groups(Levels("groups", groups), sum_by(codes, None, len(groups)))
+        return cls.by_rule(rule, rows, range(rows.size))
+
+    @classmethod
+    def by_rule(cls, rule: FoldRule | None, rows: Rows, positions: range | Codes) -> "Split":
+        """For the rows at these positions of a table."""
+        if rule is None:
+            return cls()
         if rows.groups is None:
-            return cls(rule.deal(range(rows.size), None, rows.spelling), holdout.n)
-        values, codes = rows.group_codes
-        rule = rule.for_groups(Levels("groups", values), sum_by(codes, None, len(values)))
-        return cls(gather(rule.deal_groups(values), codes), holdout.n)
-
-
-def require_lessons(
-    settings: Settings, rows: int, weighted_rows: int, target: Target | None
-) -> None:
-    """Refuse rows that teach nothing. `target` is None if no row of positive weight has a label."""
-    if not rows:
-        raise CatfoldError("the table has 0 rows, so there is nothing to fit. Give at least one.")
-    if not weighted_rows:
-        raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
-    if settings.needs_target and target is None:
-        raise CatfoldError(
-            "the target is all missing, or labelled only where the weight is zero. Give labels."
-        )
-    if "woe" in settings.feature_names and target and target.kind != "binary" and not target.rates:
-        raise CatfoldError(
-            "weight of evidence needs a binary target, or rates from 0 to 1 with their counts as "
-            "weights. Name the event in `positive`, or make the target 0 and 1."
-        )
-    if settings.statistic != "mean" and target and target.kind == "multiclass":
-        raise CatfoldError(
-            f"statistic={settings.statistic!r} needs numbers, but the target has classes. "
-            "Use 'mean'."
-        )
-
-
-def require_two_folds(labelled: Floats, rows: int) -> None:
-    """`labelled` is the weight of labelled rows in each fold."""
-    if len(labelled) > 1 and np.count_nonzero(labelled) < 2:
-        raise CatfoldError(
-            f"the labels of these {rows:,} sample(s) all lie in one fold or group, which would "
-            "have "
-            "nothing to learn from. Give more labelled rows or groups, or use cv=None."
-        )
+            return cls(rule.deal(positions), rule.count)
+        groups, codes = rows.group_codes
+        return cls(gather(rule.deal_groups(groups), codes), rule.count)

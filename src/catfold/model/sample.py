@@ -10,9 +10,9 @@ from catfold.holdouts.folds import folds_of_rows, mix
 from catfold.holdouts.past import Past
 from catfold.holdouts.visible import EarlierRows, OtherFolds, VisibleRows
 from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, to_numpy
+from catfold.keys.vocabulary import Vocabulary
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
-from catfold.model.settings import Settings
 from catfold.tallies.target import Labels
 
 MOST_ROWS, FEWEST_ROWS = 250_000, 10_000
@@ -34,9 +34,7 @@ def draw(positions: Codes, size: int, seed: int) -> Codes:
 
 @dataclass(frozen=True)
 class Sample:
-    """Labelled rows only. Levels are renumbered from 0, so the work does not grow with the
-    table.
-    """
+    """Labelled rows only. Levels are renumbered, so the work does not grow with the table."""
 
     codes: Mapping[Key, Codes]
     used: Mapping[Key, Codes]  # the original code of each level
@@ -47,45 +45,46 @@ class Sample:
     groups: Codes | None
     moments: tuple[Numbers, Numbers] | None
     population: int
+    vocabulary: Vocabulary | None = None  # of `used`, unless it is that of the whole table
 
     @classmethod
     def of(
-        cls,
-        settings: Settings,
-        plan: Plan,
-        rows: Rows,
-        codes: Mapping[Key, Codes],
-        labels: Labels,
-        split: Split,
-        chosen: Codes,
-        population: int,
+        cls, plan: Plan, rows: Rows, labels: Labels, split: Split, chosen: Codes, population: int
     ) -> "Sample":
         """The `chosen` ones of `rows`, which stand for `population` rows."""
         chosen = chosen[: sample_size(plan, len(labels.values))]
         if labels.weight is not None:
             chosen = chosen[labels.weight[chosen] > 0]
         labels = labels.take(chosen)
-        renumbered = {s.key: renumber(codes[s.key][chosen]) for s in plan.fields}
-        numbers = (_numbers(rows.numbers[name])[chosen] for name in plan.covariates)
+        renumbered = {f.key: renumber(rows.coder.codes[f.key][chosen]) for f in plan.fields}
+        numbers = (_numbers(rows.typed[name])[chosen] for name in plan.covariates)
         moments = None
-        if isinstance(settings.holdout, Past):
-            asked, known = settings.holdout.moments(rows.times)
+        if isinstance(plan.holdout, Past):
+            asked, known = plan.holdout.moments(rows.typed)
             moments = asked[chosen], known[chosen]
-        # A holdout without folds still needs some, to judge crosses by.
-        own_folds = split.folds is None
+        if split.folds is None:  # a holdout without folds still needs some, to judge crosses by
+            folds, count = folds_of_rows(0, len(chosen), 10, plan.seed), 10
+        else:
+            folds, count = split.folds[chosen], split.count
         return cls(
             {key: new for key, (new, _) in renumbered.items()},
             {key: used for key, (_, used) in renumbered.items()},
             [_binned(column) for column in numbers],
             labels if labels.counted else replace(labels, weight=labels.relative_weight()),
-            folds_of_rows(0, len(chosen), 10, settings.seed)
-            if split.folds is None
-            else split.folds[chosen],
-            10 if own_folds else split.count,
+            folds,
+            count,
             None if rows.groups is None else renumber(rows.group_codes[1][chosen])[0],
             moments,
             population,
         )
+
+    @classmethod
+    def drawn(cls, plan: Plan, rows: Rows, split: Split, population: int) -> "Sample":
+        """From rows that have been drawn already."""
+        assert rows.labels
+        vocabulary = rows.coder.learn(plan.keys)
+        sample = cls.of(plan, rows, rows.labels, split, np.arange(rows.size), population)
+        return replace(sample, vocabulary=vocabulary)
 
     def __len__(self) -> int:
         return len(self.folds)
@@ -113,6 +112,5 @@ def _numbers(column: Column) -> Floats:
 def _binned(column: Floats) -> Codes:
     known = np.sort(column[~np.isnan(column)])
     edges = known[len(known) * np.arange(1, BINS) // BINS] if len(known) else known
-    return renumber(np.where(np.isnan(column), BINS, np.searchsorted(edges, column, side="right")))[
-        0
-    ]
+    bins = np.searchsorted(edges, column, side="right")
+    return renumber(np.where(np.isnan(column), BINS, bins))[0]

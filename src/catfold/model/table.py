@@ -3,10 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from catfold.features.feature import Feature, Need
+from catfold.features.field import Field
 from catfold.features.pooling import by_frequency
+from catfold.features.registry import FEATURES
 from catfold.kernels.arrays import to_arrow
 from catfold.model.model import Model
-from catfold.model.plan import Field
 
 
 def level_table(model: Model, field: Field) -> pa.Table:
@@ -34,12 +36,16 @@ def level_table(model: Model, field: Field) -> pa.Table:
         for suffix, sums in zip(suffixes, tally.sums[:, 0, order], strict=True):
             mean = sums / np.where(labelled > 0, labelled, 1) + tallies.target.center
             columns[f"mean{suffix}"] = to_arrow(mean, labelled == 0)
-    own = [output for output in model.outputs if output.field == field.name]
-    shown = (
-        [o for o in own if o.feature == "target"]
-        or [o for o in own if o.feature == "woe"]
-        or own[:1]
-    )
-    for suffix, output in zip(suffixes if len(shown) > 1 else [""], shown, strict=False):
+    features = sorted(field.features_for(tallies), key=_precedence)
+    shown = next(filter(None, (model.outputs_of(field, feature) for feature in features)), [])
+    suffixes = suffixes if len(shown) > 1 else [""]
+    if len(shown) > len(suffixes):  # several outputs that are not classes
+        suffixes = [output.name.removeprefix(field.name) for output in shown]
+    for suffix, output in zip(suffixes, shown, strict=False):
         columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
     return pa.table(columns)
+
+
+def _precedence(feature: Feature) -> int:
+    """Features of the labels come first, and the rest keep their order."""
+    return list(FEATURES).index(feature.name) if Need.LABELS in feature.needs else len(FEATURES)

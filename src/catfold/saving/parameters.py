@@ -3,9 +3,9 @@
 import inspect
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,16 @@ from catfold.errors import CatfoldError
 from catfold.features.smoothing.rules import Sigmoid
 from catfold.holdouts.folds import Folds, SavedSplitter
 from catfold.holdouts.past import Past
+from catfold.keys.registry import PARTS
 
-_RECORDS = {kind.__name__: kind for kind in (Folds, Past, Sigmoid, SavedSplitter)}
+# For each tag: the class, and the names under which its arguments are saved.
+_RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "Folds": (Folds, ("n", "by")),
+    "Past": (Past, ("time", "delay", "known_at")),
+    "Sigmoid": (Sigmoid, ("midpoint", "width")),
+    "SavedSplitter": (SavedSplitter, ("name", "parameters")),
+    **{f"part:{name}": (kind, ("column", *kind.options)) for name, kind in PARTS.items()},
+}
 _READERS: dict[str, Any] = {
     "tuple": lambda items: tuple(map(from_json, items)),
     "dict": lambda pairs: {from_json(key): from_json(value) for key, value in pairs},
@@ -33,35 +41,26 @@ def to_json(value: Any) -> Any:
 
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return tagged("float", str(value))
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int):
         return value
-    if (
-        isinstance(value, np.dtype) or value in (float, np.float32, np.float64)
-        if isinstance(value, type | np.dtype)
-        else False
-    ):
+    if isinstance(value, Real):
+        return float(value) if math.isfinite(value) else tagged("float", str(value))
+    if isinstance(value, np.dtype) or any(value is x for x in (float, np.float32, np.float64)):
         return np.dtype(value).name
     if isinstance(value, np.random.RandomState):
         return None
-    if isinstance(value, Decimal | date):
-        return tagged(
-            "decimal"
-            if isinstance(value, Decimal)
-            else "datetime"
-            if isinstance(value, datetime)
-            else "date",
-            str(value),
-        )
+    for tag, kind in (("decimal", Decimal), ("datetime", datetime), ("date", date)):
+        if isinstance(value, kind):
+            return tagged(tag, str(value))
     if isinstance(value, timedelta):
         return tagged("microseconds", value // timedelta(microseconds=1))
     if isinstance(value, tuple):
         return tagged("tuple", [to_json(item) for item in value])
     if isinstance(value, Mapping):
         return tagged("dict", [[to_json(key), to_json(item)] for key, item in value.items()])
-    if type(value) in _RECORDS.values():
-        return tagged(type(value).__name__, record_to_json(value))
+    for tag, (record, names) in _RECORDS.items():
+        if isinstance(value, record):
+            return tagged(tag, {name: to_json(getattr(value, name)) for name in names})
     if hasattr(value, "split") and not isinstance(value, bytes):
         return to_json(_splitter_record(value))
     if isinstance(value, Iterable) and not isinstance(value, bytes):
@@ -71,22 +70,22 @@ def to_json(value: Any) -> Any:
     )
 
 
-def record_to_json(record: Any) -> dict[str, Any]:
-    return {field.name: to_json(getattr(record, field.name)) for field in fields(record)}
-
-
 def from_json(value: Any) -> Any:
     if isinstance(value, list):
         return [from_json(item) for item in value]
     if not isinstance(value, dict):
         return value
     if value["type"] in _RECORDS:
-        return record_from_json(_RECORDS[value["type"]], value["value"])
+        return _RECORDS[value["type"]][0](**each_from_json(value["value"]))
     return _READERS[value["type"]](value["value"])
 
 
-def record_from_json(kind: Any, content: dict[str, Any]) -> Any:
-    return kind(**{name: from_json(item) for name, item in content.items()})
+def each_to_json(named: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: to_json(value) for name, value in named.items()}
+
+
+def each_from_json(named: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: from_json(value) for name, value in named.items()}
 
 
 def _splitter_record(splitter: Any) -> SavedSplitter:

@@ -1,203 +1,170 @@
-"""Fitting rows that come a batch at a time, with the values that one table in memory gives.
+"""Rows that come a batch at a time, with the values that one table in memory gives.
 
 Memory grows with the levels. There is a pass for the tallies and, before it, a survey if groups
 must be counted or a sample drawn.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from catfold.fit import model_of, tallies_of
+from catfold.fit import Source
+from catfold.holdouts.copies import Copies
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.noise import Noise
 from catfold.holdouts.rule import FoldRule
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Key, Numbers, gather, sum_by, to_arrow
+from catfold.kernels.arrays import Codes, Key, Numbers, gather, sum_by, take_rows
+from catfold.kernels.limits import require_width
 from catfold.keys.levels import Levels
-from catfold.keys.vocabulary import Vocabulary
+from catfold.keys.vocabulary import Coder, Vocabulary
 from catfold.model.model import Model
-from catfold.model.plan import Field, Plan
+from catfold.model.orders import with_declared
+from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
-from catfold.model.sample import draw, sample_size
-from catfold.model.sample_fit import SampleFit
-from catfold.model.settings import Settings
-from catfold.sources.job import training_values
+from catfold.model.sample import Sample, draw, sample_size
+from catfold.tallies.measure import Terms
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.target import warn_if_class_codes
 
+_GROUP = "\0groups"
 
-class Batches(Protocol):
+
+class Batches(Source):
     """A table that can be read more than once, in the same order."""
 
+    grouped = False  # its rows have groups
+    rule: FoldRule | None = None  # by which the training rows were dealt
+    _survey: "_Survey | None" = None
+    _is_first_fit = False
+
+    @abstractmethod
     def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
         """These columns, with those of the labels, the weights and the holdout."""
 
+    @abstractmethod
     def rows(self, table: pa.Table) -> Rows: ...
 
+    def guard(self, tallies: Tallies) -> None:
+        """Sees the tallies as they grow, and may refuse them."""
+        return
 
-@dataclass(frozen=True)
-class Trained:
-    """A model that still has the tables of its folds, and the way that rows are dealt into them."""
+    def check(self, plan: Plan, training: bool) -> None:
+        self.grouped, self._is_first_fit, self.noise = plan.has_groups, True, Noise(plan.seed)
+        self.most_sampled = sample_size(plan) if plan.needs_sample else 0
 
-    model: Model
-    rule: FoldRule | None
+    def keep_together(self, plan: Plan, copies: Copies) -> None:
+        """A subclass gives the rows their new groups."""
+        self.grouped, self._survey = True, None
 
-    def encoder(self) -> Callable[[Rows], dict[str, Numbers]]:
-        """A function that gives the training values of each batch in turn."""
-        noise, start = Noise(self.model.settings.seed), 0
+    def inside_groups(self, plan: Plan) -> Collection[Key]:
+        return self._surveyed(plan, [field.key for field in plan.fields]).inside_groups
 
-        def encode(rows: Rows) -> dict[str, Numbers]:
-            nonlocal start
-            codes, folds = (
-                self.model.tallies.vocabulary.find(self.model.plan.keys, rows.columns, rows.size),
-                _split(self.rule, rows, start).folds,
-            )
+    def sample(self, plan: Plan, size: int) -> Sample | None:
+        survey = self._surveyed(plan)
+        if survey.sample is None:
+            return None
+        rows = self.rows(survey.sample)
+        split = Split.by_rule(survey.rule, rows, survey.positions)
+        return Sample.drawn(plan, rows, split, survey.size)
+
+    def add_up(self, plan: Plan, training: bool) -> Tallies:
+        """Tallies of like size merge, so that many levels stay linear in time."""
+        if training and isinstance(plan.holdout, Folds):
+            self.folds, self.rule = plan.holdout.n, FoldRule(plan.holdout.n, plan.seed)
+            self.rule = self._surveyed(plan).rule if self.grouped else self.rule
+        stack, start = list[Tallies](), 0
+        for rows in map(self.rows, self.tables("Learning", plan.columns_read)):
+            tallies = tallies_of(plan, rows, self._split(rows, start))
+            guessed = self._is_first_fit and plan.measure.target_type == "auto"
+            if guessed and not start and rows.labels:
+                warn_if_class_codes(rows.labels)
             start += rows.size
-            outputs = self.model.outputs
-            values = threads.spread(
-                lambda output: training_values(output, codes, folds, noise), outputs, rows.size
-            )
-            return {output.name: column for output, column in zip(outputs, values, strict=True)}
+            while stack and 4 * tallies.size >= stack[-1].size:
+                tallies = stack.pop().merge(tallies, plan.measure)
+            stack.append(tallies)
+            self.guard(tallies)
+        self.size, tallies = start, stack.pop() if stack else Tallies(Vocabulary({}, plan.spelling))
+        while stack:
+            tallies = stack.pop().merge(tallies, plan.measure)
+        return tallies
 
-        return encode
+    def encode(self, model: Model, rows: Rows, start: int) -> dict[str, Numbers]:
+        """The training values of each batch in turn, which begins at row `start`."""
+        codes = model.tallies.vocabulary.find(model.plan.keys, rows.coder.read, rows.size)
+        folds, outputs = self._split(rows, start).folds, self.outputs
+        values = threads.spread(
+            lambda output: output.training_values(codes, folds, self.noise), outputs, rows.size
+        )
+        return {output.name: column for output, column in zip(outputs, values, strict=True)}
 
+    def _split(self, rows: Rows, start: int) -> Split:
+        return Split.by_rule(self.rule, rows, range(start, start + rows.size))
 
-def fit(
-    settings: Settings,
-    plan: Plan,
-    source: Batches,
-    training: bool,
-    guard: Callable[[Tallies], None] | None = None,
-) -> Trained:
-    """`guard` sees the tallies as it grows, and may refuse it."""
-    holdout = settings.holdout
-    rule = FoldRule(holdout.n, settings.seed) if isinstance(holdout, Folds) else None
-    study = None
-    if settings.needs_sample or (rule and holdout.by is not None):
-        survey = _Survey(settings, plan, rule)
-        for table in source.tables("Sampling", [*plan.columns_read, *plan.covariates]):
-            survey.add(table, source.rows(table))
-        if survey.groups is not None:
-            if not plan.grouped:
-                plan = plan.without_grouped(settings, survey.inside_groups.__contains__)
-            rule = rule and rule.for_groups(*survey.groups)
-        if settings.needs_sample and survey.sample is not None:
-            rows = source.rows(survey.sample)
-            split = (
-                Split()
-                if rule is None
-                else Split(rule.deal(survey.positions, rows.groups, rows.spelling), rule.count)
-            )
-            study = SampleFit.of_rows(settings, plan, rows, split, survey.size)
-            plan = study.plan if study else plan
-    rule = rule if training else None
-    batches = map(source.rows, source.tables("Learning", plan.columns_read))
-    tallies = add_up(settings, plan, batches, rule, guard, first_fit=True)
-    tallies.check(settings)
-    joint = study.outputs(settings, tallies, rule is not None) if study else []
-    return Trained(model_of(settings, plan, tallies, joint), rule)
+    def _surveyed(self, plan: Plan, nested: Sequence[Key] = ()) -> "_Survey":
+        if self._survey is None:
+            self._survey = _Survey(plan, self.most_sampled, nested)
+            for table in self.tables("Sampling", [*plan.columns_read, *plan.covariates]):
+                self._survey.add(table, self.rows(table))
+        return self._survey
 
 
-def add_up(
-    settings: Settings,
-    plan: Plan,
-    batches: Iterable[Rows],
-    rule: FoldRule | None = None,
-    guard: Callable[[Tallies], None] | None = None,
-    first_fit: bool = False,
-) -> Tallies:
-    """One tallies for all batches. Ledgers of like size merge, so many levels stay linear in
-    time.
-    """
-    stack: list[Tallies] = []
-    start = 0
-    for rows in batches:
-        tallies = tallies_of(settings, plan, rows, _split(rule, rows, start))
-        if (
-            first_fit
-            and not start
-            and settings.target_kind == "auto"
-            and (labels := rows.labels(settings))
-        ):
-            warn_if_class_codes(labels)
-        start += rows.size
-        while stack and 4 * tallies.size >= stack[-1].size:
-            tallies = stack.pop().merge(tallies, settings)
-        stack.append(tallies)
-        if guard:
-            guard(tallies)
-    tallies = stack.pop() if stack else Tallies(Vocabulary({}, settings.spelling), {}, {})
-    while stack:
-        tallies = stack.pop().merge(tallies, settings)
-    return tallies
-
-
-def _split(rule: FoldRule | None, rows: Rows, start: int) -> Split:
-    if rule is None:
-        return Split()
-    return Split(rule.deal(range(start, start + rows.size), rows.groups, rows.spelling), rule.count)
+def tallies_of(plan: Plan, rows: Rows, split: Split) -> Tallies:
+    """Of one batch, which may be empty or have no labels."""
+    labels = None if rows.y is None or rows.y.null_count == rows.size else rows.labels
+    tallies = Tallies(rows.coder.learn(plan.keys), target=labels.target if labels else None)
+    require_width(len(plan.keys) * (len(labels.values) if labels else 1))
+    tallies = rows.tallies(plan.keys, tallies, Terms.of_labels(labels) if labels else None, split)
+    return with_declared(plan, tallies, rows.coder.read)
 
 
 class _Survey:
-    """The sample, the sizes of groups while they are few, and the fields that lie within
-    groups.
-    """
+    """The sample, the sizes of groups while they are few, and the keys that lie within groups."""
 
-    def __init__(self, settings: Settings, plan: Plan, rule: FoldRule | None) -> None:
-        self.settings, self.rule = settings, rule
-        self.most, self.size = sample_size(plan) if settings.needs_sample else 0, 0
+    def __init__(self, plan: Plan, most: int, nested: Sequence[Key]) -> None:
+        self.seed, self.most, self.size = plan.seed, most, 0
         self.sample: pa.Table | None = None
         self.positions: Codes = np.empty(0, np.int64)
-        self.groups: tuple[Levels, Numbers] | None = None
-        self.inside_groups: list[Field] = [] if plan.grouped else list(plan.fields)
-        self.pairs = Vocabulary({}, settings.spelling)
+        self.groups, self.sizes = Levels("groups", pa.nulls(0), plan.spelling), np.empty(0)
+        self.by_hash = (
+            FoldRule(plan.holdout.n, self.seed) if isinstance(plan.holdout, Folds) else None
+        )
+        self.inside_groups, self.pairs = nested, Vocabulary({}, plan.spelling)
+
+    @property
+    def rule(self) -> FoldRule | None:
+        rule = self.by_hash
+        return rule.for_groups(self.groups, self.sizes) if rule and len(self.sizes) else rule
 
     def add(self, table: pa.Table, rows: Rows) -> None:
         if self.most and rows.size:
-            self._add_to_sample(table)
-        if rows.groups is not None and self.rule:
-            self._count_groups(rows, self.rule)
+            positions = np.append(self.positions, np.arange(self.size, self.size + rows.size))
+            kept = draw(positions, self.most, self.seed)
+            held = len(self.positions)  # only the new rows that are kept join them
+            tables = [self.sample] * bool(held) + [take_rows(table, kept[kept >= held] - held)]
+            places = np.where(kept < held, kept, held + np.cumsum(kept >= held) - 1)
+            self.sample, self.positions = (
+                take_rows(pa.concat_tables(tables), places),
+                positions[kept],
+            )
+        if rows.groups is not None and self.by_hash and len(self.groups) <= self.by_hash.few_groups:
+            values, codes = rows.group_codes
+            self.groups, places = self.groups.extend(values)
+            added = sum_by(gather(places, codes), None, len(self.groups))
+            self.sizes = np.pad(self.sizes, (0, len(added) - len(self.sizes))) + added
+        if self.inside_groups:
             self._check_nesting(rows)
         self.size += rows.size
 
-    def _add_to_sample(self, table: pa.Table) -> None:
-        table = table.cast(
-            pa.schema(
-                [
-                    f.with_type(pa.large_string()) if f.type == pa.string_view() else f
-                    for f in table.schema
-                ]
-            )
-        )
-        positions = np.concatenate([self.positions, np.arange(self.size, self.size + len(table))])
-        kept = draw(positions, self.most, self.settings.seed)
-        table = table if self.sample is None else pa.concat_tables([self.sample, table])
-        self.sample, self.positions = table.take(to_arrow(kept)), positions[kept]
-
-    def _count_groups(self, rows: Rows, rule: FoldRule) -> None:
-        levels, sizes = self.groups or (Levels("groups", pa.nulls(0), rows.spelling), np.empty(0))
-        if len(levels) <= rule.few_groups:
-            values, codes = rows.group_codes
-            levels, places = levels.extend(values)
-            sizes = np.pad(sizes, (0, len(levels) - len(sizes))) + sum_by(
-                gather(places, codes), None, len(levels)
-            )
-        self.groups = levels, sizes
-
     def _check_nesting(self, rows: Rows) -> None:
-        """A field lies within groups for as long as crossing it with them adds no level."""
-        group: Key = ("\0groups",)
-        keys = [field.key + group for field in self.inside_groups]
-        if keys:
-            found = Vocabulary({}, rows.spelling).learn(
-                keys, {**rows.columns, group[0]: rows.groups}, {}, rows.size
-            )
-            size = (merged := self.pairs.merge(found)[0]).size
-            self.inside_groups = [
-                s for s in self.inside_groups if size(s.key + group) == size(s.key)
-            ]
-            self.pairs = merged.only(field.key + group for field in self.inside_groups)
+        """A key lies within groups for as long as crossing it with them adds no level."""
+        read = rows.coder.read
+        coder = Coder(
+            lambda x: rows.groups if x == _GROUP else read(x), rows.size, self.pairs.spelling
+        )
+        merged = self.pairs.merge(coder.learn([(*key, _GROUP) for key in self.inside_groups]))[0]
+        size = merged.size
+        self.inside_groups = [x for x in self.inside_groups if size((*x, _GROUP)) == size(x)]
+        self.pairs = merged.only((*key, _GROUP) for key in self.inside_groups)

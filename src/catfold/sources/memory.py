@@ -1,181 +1,142 @@
-"""Fitting and encoding tables that are in memory."""
+"""Rows in memory. Each field is added up when its turn comes, and encoded at once."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
-from catfold.backends.frames.columns import from_vector, is_a
-from catfold.backends.frames.fitted_types import with_types
-from catfold.backends.frames.frames import Frame, as_frame
-from catfold.backends.frames.indicators import dense_block, require_room_for_blocks, sparse_matrix
-from catfold.errors import CatfoldError, require_columns
-from catfold.fit import tallies_of
+from catfold.errors import CatfoldError
+from catfold.features.feature import Need
+from catfold.features.field import Field
+from catfold.features.output import Output
+from catfold.fit import Source
+from catfold.holdouts.copies import Copies
 from catfold.holdouts.folds import Folds
-from catfold.kernels import threads
-from catfold.kernels.arrays import Column, Numbers
-from catfold.model.model import Model
-from catfold.model.plan import Plan, make_plan
+from catfold.holdouts.noise import Noise
+from catfold.holdouts.row_sums import RowSumsInMemory
+from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather, sum_by
+from catfold.kernels.limits import require_room, require_tally_room, require_width
+from catfold.model.checks import require_lessons, require_two_folds
+from catfold.model.orders import with_declared
+from catfold.model.overlap import Fingerprint
+from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
-from catfold.model.settings import Settings
-from catfold.sources import fitting
-from catfold.tallies.tallies import Tallies
-from catfold.tallies.target import read_weights
+from catfold.model.sample import Sample, draw
+from catfold.tallies.measure import Terms
+from catfold.tallies.tallies import LabelledRows, Tallies
+from catfold.tallies.tally import Tally
+from catfold.tallies.target import warn_if_class_codes
 
 
-def fit(
-    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool
-) -> tuple[Model, Any]:
-    """The model and, if `training`, the encoded table."""
-    frame = as_frame(X)
-    with threads.limit(settings.n_jobs):
-        plan = _plan(settings, frame, y, weight, groups)
-        plan = with_types(settings, plan, lambda names: frame)
-        rows = training_rows(settings, frame, y, weight, groups)
-        if plan.fields or not rows.size:
-            model, values = fitting.fit(settings, plan, rows, training)
-        else:
-            model, values = Model.passing_through(settings, plan), {}
-        return model, assemble(model, frame, values) if training else None
+class Memory(Source):
+    """After a fit for training, `values` has each output for these rows."""
 
+    holds_rows = True
 
-def transform(model: Model, X: Any) -> Any:
-    frame = aligned(model, X)
-    with threads.limit(model.settings.n_jobs):
-        codes = model.codes(frame, frame.rows)
-        if model.fingerprint:
-            model.fingerprint.check(codes, frame.names, frame.take)
-        return assemble(model, frame, model.values(codes, frame.rows))
+    def __init__(self, rows: Rows, label_name: str | None = None) -> None:
+        self.rows, self.size, self.label_name = rows, rows.size, label_name
+        self.codes = rows.coder.codes
+        self.values: dict[str, Numbers] = {}
+        self.split: Split | None = None
+        self.terms: Terms | None = None
+        self.seen: tuple[Terms, Tally] | None = None  # what each row adds, and sees of all levels
 
-
-def tallies(model: Model, X: Any, y: Any, weight: Any) -> Tallies:
-    """The tallies of more rows for a fitted model."""
-    settings = replace(model.settings, cv=None)
-    with threads.limit(settings.n_jobs):
-        rows = training_rows(settings, aligned(model, X), y, weight, None)
-        return tallies_of(settings, model.plan, rows, Split())
-
-
-def aligned(model: Model, X: Any) -> Frame:
-    """A later table, under the fit's names. Where either has no names, columns match by place."""
-    frame, plan = as_frame(X), model.plan
-    if frame.names != plan.inputs and (frame.positional or plan.positional):
-        later = [name for name in plan.inputs if name not in (plan.target, plan.weight)]
-        options = [names for names in (plan.inputs, later) if len(names) == len(frame.names)]
-        if not options:
+    def check(self, plan: Plan, training: bool) -> None:
+        rows = self.rows
+        if Need.ALL_ROWS in plan.needs and rows.weight is not None:
             raise CatfoldError(
-                f"X has {len(frame.names)} features, but {model.settings.encoder} is expecting "
-                f"{len(plan.inputs)} features as input. Columns without names must match the fit's."
+                f"{plan.needs[Need.ALL_ROWS]} cannot use sample_weight. Remove it, or use 'mean'."
             )
-        frame.name_columns(options[0])
-    if frame.names != plan.inputs:
-        require_columns(plan.columns_read, frame.names)
-    return frame
+        self.labels = labels = rows.labels
+        teaches = labels and (labels.weight is None or labels.weight.any())
+        weighs = rows.weight is None or bool(rows.weight.any())
+        require_lessons(plan, weighs, labels.target if labels and teaches else None)
+        if labels and plan.measure.target_type == "auto":
+            warn_if_class_codes(labels)
+        outputs_each = len(labels.values) if labels else 1
+        require_width(len(plan.fields) * outputs_each)
+        require_room(rows.size * training, len(plan.fields) * outputs_each)
+        vocabulary = rows.coder.learn(plan.keys)
+        folds = plan.holdout.n if training and isinstance(plan.holdout, Folds) else 0
+        for key in plan.keys if labels else []:
+            require_tally_room(key, vocabulary.size(key), outputs_each, folds)
 
+    def inside_groups(self, plan: Plan) -> Collection[Key]:
+        groups = self.rows.group_codes[1]
+        return {field.key for field in plan.fields if within_groups(self.codes[field.key], groups)}
 
-def plan_and_rows(
-    settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any
-) -> tuple[Plan, Rows]:
-    """For a ranking or a report, which needs a column."""
-    plan = _plan(settings, frame, y, weight, groups)
-    plan.require_fields("rank")
-    return plan, training_rows(settings, frame, y, weight, groups)
+    def copies(self, plan: Plan) -> Copies | None:
+        return self.rows.copies(plan, self.rows.size)
 
-
-def _plan(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> Plan:
-    return make_plan(
-        settings,
-        frame.names,
-        frame,
-        target=_column_name(frame, y),
-        weight=_column_name(frame, weight),
-        groups=_column_name(frame, groups),
-        positional=frame.positional,
-    )
-
-
-def training_rows(settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any) -> Rows:
-    require_target(settings, y)
-    if isinstance(settings.holdout, Folds) and settings.holdout.by is not None:
-        if groups is not None:
-            raise CatfoldError(
-                f"groups are given twice: by column {settings.holdout.by!r} and by `groups`. "
-                "Use one; with metadata routing, set_fit_request(groups=False) declines them."
-            )
-        groups = settings.holdout.by
-    labels = _vector(frame, y, "y") if settings.needs_target else None
-    library = frame.library if isinstance(y, str | int) else type(y).__module__.partition(".")[0]
-    if library == "pandas" and isinstance(labels, pa.DictionaryArray):
-        # The categories of a pandas target are declared, whether or not it is ordered.
-        labels = pa.DictionaryArray.from_arrays(labels.indices, labels.dictionary, ordered=True)
-    return Rows(
-        frame,
-        frame.rows,
-        frame.take,
-        labels,
-        None if weight is None else read_weights(_vector(frame, weight, "sample_weight")),
-        None if groups is None or settings.holdout is None else _vector(frame, groups, "groups"),
-        settings.spelling,
-        times=frame,
-        numbers=frame,
-    )
-
-
-def _column_name(frame: Frame, argument: Any) -> str | None:
-    if not isinstance(argument, str | int):
-        return None
-    return f"x{argument}" if frame.positional and isinstance(argument, int) else str(argument)
-
-
-def _vector(frame: Frame, argument: Any, what: str) -> Column:
-    if (name := _column_name(frame, argument)) is not None:
-        require_columns([name], frame.names)
-        return frame[name]
-    column = from_vector(argument, what)
-    if len(column) != frame.rows:
-        raise CatfoldError(
-            f"{what} has length {len(column):,}, but X has {frame.rows:,} rows. "
-            "Give one value a row."
+    def keep_together(self, plan: Plan, copies: Copies) -> None:
+        rows, everything = self.rows, np.arange(self.rows.size)
+        groups, weight = copies.together(
+            lambda name: rows.take(name, everything), rows.y, rows.weight, rows.groups
         )
-    if frame.library == "pandas" and (
-        is_a(argument, "pandas", "Series") or is_a(argument, "pandas", "DataFrame")
-    ):
-        ours, theirs = frame.native.index, argument.index
-        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
-            raise CatfoldError(
-                f"the index of {what} has the labels of X's index in another order. "
-                f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() to match by "
-                "position."
-            )
-    return column
+        self.rows = replace(rows, groups=groups, weight=weight)
+        if Need.ALL_ROWS not in plan.needs:  # which take no weights, so every copy keeps its own
+            self.labels = self.rows.labels
+
+    def sample(self, plan: Plan, size: int) -> Sample | None:
+        assert self.labels
+        chosen = draw(np.arange(self.rows.size), size, plan.seed)
+        return Sample.of(plan, self.rows, self.labels, self._split(plan), chosen, self.rows.size)
+
+    def add_up(self, plan: Plan, training: bool) -> Tallies:
+        coder, labels, self.noise = self.rows.coder, self.labels, Noise(plan.seed)
+        self.split = split = self._split(plan) if training else Split()
+        tallies = with_declared(plan, Tallies(coder.learn(plan.keys)), coder.read)
+        if labels is None:
+            return tallies
+        self.terms, self.folds = Terms.of_labels(labels), split.count
+        if split.folds is not None:
+            require_two_folds(_labelled_by_fold(split.folds, labels.weight), coder.size)
+        if split.visible:
+            # No more is added up for every single row than its features read.
+            terms = self.terms.only(Need.ROW_SQUARES in plan.needs, Need.ROW_WEIGHTS in plan.needs)
+            overall = (self.terms if plan.noise else terms).add_up(split.visible.adder(None))
+            self.seen = terms, overall
+        held = LabelledRows(labels, self.codes, split.folds, split.count)
+        return replace(tallies, target=labels.target, rows=held)
+
+    def tally(self, field: Field, tallies: Tallies) -> Tallies:
+        return self.rows.tallies(field.chain, tallies, self.terms, self.split or Split())
+
+    def emit(self, outputs: list[Output]) -> None:
+        rows, split, seen = self.rows, self.split or Split(), None
+        if split.visible and self.seen:
+            seen = RowSumsInMemory(split.visible, *self.seen, rows.weight, rows.measure, self.codes)
+        for output in outputs:
+            values = output.training_values(self.codes, split.folds, self.noise, seen)
+            self.values[output.name] = values
+
+    def fingerprint(self, plan: Plan, tallies: Tallies) -> Fingerprint:
+        # Crosses that were found say nothing that their parts do not.
+        keys = [field.key for field in plan.fields if field.gain is None]
+        keys.sort(key=lambda key: -tallies.vocabulary.size(key))
+        counts = tallies.counts[keys[0]].rows
+        if self.rows.weight is not None:
+            counts = sum_by(self.codes[keys[0]], None, len(counts))
+        return Fingerprint.of(keys[:16], counts, self.codes, plan.others, self.rows.take)
+
+    def _split(self, plan: Plan) -> Split:
+        """Made once, since a splitter may not repeat itself."""
+        if self.split is None:
+            self.split = Split.of(plan, self.rows, self.labels) if self.labels else Split()
+        return self.split
 
 
-def assemble(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
-    """The result: outputs and untouched columns, in a table of the input's kind."""
-    if model.settings.sparse:
-        return sparse_matrix(model.layout(frame.names), frame, values)
-    return assemble_table(model, frame, values)
+def within_groups(codes: Codes, groups: Codes) -> bool:
+    """Whether every level lies in a single group. The first rows usually settle it."""
+    group_of = np.empty(codes.max() + 1, groups.dtype)
+    for rows in (slice(5_000), slice(None)):
+        group_of[codes[rows]] = groups[rows]
+        if not np.array_equal(gather(group_of, codes[rows]), groups[rows]):
+            return False
+    return True
 
 
-def assemble_table(model: Model, frame: Frame, values: Mapping[str, Numbers]) -> Any:
-    require_room_for_blocks(model.outputs, frame.rows)
-    result: list[tuple[str, Numbers | None]] = []
-    for item in model.layout(frame.names):
-        if isinstance(item, str):
-            result.append((item, None))
-        elif item.indicators is None:
-            result.append((item.name, values[item.name]))
-        else:
-            result += zip(
-                item.indicators, dense_block(values[item.name], len(item.indicators)), strict=True
-            )
-    return frame.assemble(result)
-
-
-def require_target(settings: Settings, y: Any) -> None:
-    if settings.needs_target and y is None:
-        raise CatfoldError(
-            f"{settings.encoder} requires y to be passed, but the target y is None. "
-            "Give the labels, or the name of their column."
-        )
+def _labelled_by_fold(folds: Codes, weight: Floats | None) -> Floats:
+    """Enough of the weight in each fold to tell whether two have any. The first rows usually do."""
+    head = sum_by(folds[:100], None if weight is None else weight[:100], 2)
+    return head if np.count_nonzero(head) > 1 else sum_by(folds, weight, 2)

@@ -1,8 +1,9 @@
-"""All that is learned by adding up: levels, counts and tallies. Two tallies_list merge into one."""
+"""All that is learned by adding up: levels, counts and tallies. Those of two tables merge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,28 +12,41 @@ from catfold.errors import CatfoldError
 from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Key
 from catfold.keys.vocabulary import Vocabulary
-from catfold.model.rows import require_lessons, require_two_folds
-from catfold.model.settings import Settings
+from catfold.tallies.measure import Measure
 from catfold.tallies.tally import Counts, Tally
-from catfold.tallies.target import Target
+from catfold.tallies.target import Labels, Target
 
 Sums = TypeVar("Sums", Counts, Tally)
 
 
 @dataclass(frozen=True)
+class LabelledRows:
+    """The rows themselves, for a feature that does not add up."""
+
+    labels: Labels
+    codes: Mapping[Key, Codes]
+    folds: Codes | None
+    fold_count: int
+    derived: dict[Any, Any] = field(default_factory=dict)  # what the fields share, under `lock`
+    lock: Lock = field(default_factory=Lock)
+
+
+@dataclass(frozen=True)
 class Tallies:
     vocabulary: Vocabulary
-    counts: Mapping[Key, Counts]
-    labelled: Mapping[Key, Tally]  # a view for each fold while training, and one afterwards
+    counts: Mapping[Key, Counts] = field(default_factory=dict)
+    # A view for each fold while training, and one afterwards.
+    labelled: Mapping[Key, Tally] = field(default_factory=dict)
     target: Target | None = None  # None until a label is seen
     orders: Mapping[str, Codes] = field(default_factory=dict)  # levels in declared or given order
+    rows: LabelledRows | None = None  # while training in memory
 
-    def merge(self, other: "Tallies", settings: Settings) -> "Tallies":
+    def merge(self, other: "Tallies", measure: Measure) -> "Tallies":
         """The tallies of both sets of rows."""
         vocabulary, codes = self.vocabulary.merge(other.vocabulary)
         target = self.target or other.target
         if self.target and other.target:
-            target = self.target.union(other.target, settings.target_kind, settings.positive)
+            target = self.target.union(other.target, measure.target_type, measure.positive)
         ours, theirs = self._tallies_under(target), other._tallies_under(target)
         orders = dict(self.orders)
         for name, order in other.orders.items():
@@ -51,14 +65,20 @@ class Tallies:
         if len(np.unique(order)) < len(order):
             raise CatfoldError(f"the order of column {name!r} repeats a level. List each once.")
         vocabulary = replace(self.vocabulary, levels={**self.vocabulary.levels, (name,): extended})
-        counts, labelled = (_add(sums, {}, {}, vocabulary) for sums in (self.counts, self.labelled))  # type: ignore[type-var]
-        return Tallies(vocabulary, counts, labelled, self.target, {**self.orders, name: order})  # type: ignore[arg-type]
+        return replace(
+            self,
+            vocabulary=vocabulary,
+            counts=_add(self.counts, {}, {}, vocabulary),
+            labelled=_add(self.labelled, {}, {}, vocabulary),
+            orders={**self.orders, name: order},
+        )
 
     def only(self, keys: list[Key]) -> "Tallies":
         """Just these keys, with their folds added up."""
         return replace(
             self,
             vocabulary=self.vocabulary.only(keys),
+            rows=None,
             counts={key: self.counts[key].total for key in keys},
             labelled={key: self.labelled[key].total for key in keys if key in self.labelled},
         )
@@ -66,15 +86,6 @@ class Tallies:
     @property
     def size(self) -> int:
         return sum(len(counts.rows) for counts in self.counts.values())
-
-    def check(self, settings: Settings) -> None:
-        """Refuse rows that teach nothing, or nothing to some fold."""
-        rows = int(next(iter(self.counts.values())).rows.sum()) if self.size else 0
-        by_fold = (
-            next(iter(self.labelled.values())).weight.sum(axis=1) if self.labelled else np.zeros(1)
-        )
-        require_lessons(settings, self.size, rows, self.target if by_fold.any() else None)
-        require_two_folds(by_fold, rows)
 
     def _tallies_under(self, target: Target | None) -> Mapping[Key, Tally]:
         if self.target is None or target is None:
@@ -105,8 +116,5 @@ def _add(
         return ours[key].padded(size) + moved if key in ours else moved
 
     keys = list({**ours, **theirs})
-    return dict(
-        zip(
-            keys, threads.spread(add, keys, max(map(vocabulary.size, keys), default=0)), strict=True
-        )
-    )
+    largest = max(map(vocabulary.size, keys), default=0)
+    return dict(zip(keys, threads.spread(add, keys, largest), strict=True))

@@ -12,11 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from catfold.features.smoothing.rules import TINY
-from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Floats, empty, sum_by
-from catfold.kernels.cells import power_sums, sum_cells
-from catfold.tallies.target import Labels, Target
+from catfold.kernels.arrays import TINY, Codes, Floats, empty, sum_by
+from catfold.kernels.cells import sum_cells
+from catfold.tallies.target import Target
 
 
 @dataclass(frozen=True)
@@ -33,12 +31,11 @@ class Counts:
         codes: Codes,
         weight: Floats | None,
         levels: int,
-        counted: bool,
+        each: Floats | None,
         folds: Codes | None = None,
         count: int = 1,
     ) -> "Counts":
-        """With `counted`, a row stands for as many rows as it weighs."""
-        each = weight if weight is None or counted else np.sign(weight)
+        """`each` is how many rows each row is."""
         by_fold = sum_cells(folds, codes, (count, levels), each)
         rows = by_fold.sum(axis=0) if count > 1 else by_fold[0]
         total = rows if each is weight else sum_cells(None, codes, (1, levels), weight)[0]
@@ -188,59 +185,6 @@ class Tally:
 def unit_for(heaviest: float) -> float:
     """A power of two, by which weights divide without rounding."""
     return math.ldexp(0.5, math.frexp(heaviest)[1])
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What each row adds to a tally, field for field. Worked out once, for all columns."""
-
-    weight: Floats | None  # None if it is 1 in every row
-    sums: Floats  # (outputs, rows)
-    squares: Floats
-    uneven: "Terms | None" = None
-    unit: float = 1.0
-
-    @classmethod
-    def of(cls, labels: Labels) -> "Terms":
-        def under(weight: Floats | None) -> "Terms":
-            sums = labels.values if weight is None else labels.values * weight
-            zero_one = labels.target.kind != "continuous"
-            return cls(weight, sums, sums if zero_one else sums * labels.values)
-
-        weight = labels.weight
-        if weight is None or labels.counted or np.array_equal(weight, np.sign(weight)):
-            return under(weight)
-        unit = unit_for(weight.max())
-        return replace(under(weight), uneven=under(weight * (weight / unit)), unit=unit)
-
-    def without_squares(self) -> "Terms":
-        """For those who read no squares, and would rather not add them up."""
-        uneven = self.uneven and self.uneven.without_squares()
-        return replace(self, squares=self.sums, uneven=uneven)
-
-    def tally(self, codes: Codes, levels: int, folds: Codes | None = None, count: int = 1) -> Tally:
-        """A view for each of `count` folds."""
-        if self.weight is None and len(self.sums) == 1:  # the usual case, in one pass
-            powers = range(2 if self.squares is self.sums else 3)
-            totals = power_sums(folds, codes, (count, levels), self.sums[0], powers)
-            sums = totals[1:2]
-            return Tally(totals[0], sums, totals[2:] if 2 in powers else sums)
-        return self.add_up(partial(sum_cells, folds, codes, (count, levels)))
-
-    def add_up(self, add: Callable[[Floats | None], Floats]) -> Tally:
-        """The tally that `add` makes of each term, in which None stands for ones."""
-        terms = [self.weight, *self.sums, *([] if self.squares is self.sums else self.squares)]
-        weight, *totals = threads.spread(add, terms, self.sums.shape[1])
-        sums, outputs = _stacked(totals[: len(self.sums)]), len(self.sums)
-        squares = _stacked(totals[outputs:]) if totals[outputs:] else sums
-        uneven = self.uneven.add_up(add) if self.uneven else None
-        return Tally(weight, sums, squares, uneven, self.unit)
-
-
-def _stacked(arrays: list[Floats]) -> Floats:
-    if len(arrays) == 1:
-        return arrays[0][None]
-    return np.stack(arrays, out=empty((len(arrays), *arrays[0].shape)))
 
 
 def _regrouped(slots: Codes, size: int, array: Floats) -> Floats:

@@ -165,14 +165,14 @@ def _read_classes(y: Column, target_type: str, positive: Any) -> tuple[Target, F
     found, codes = distinct(y, "y", Spelling())
     if len(found) - found.null_count > MAX_CLASSES:
         raise too_many_classes(found[:5].to_pylist())
-    labels = [_label(value) for value in found.to_pylist()]
+    labels = [class_label(value) for value in found.to_pylist()]
     if any(label in (np.inf, -np.inf) for label in labels):
         raise CatfoldError("the target holds an infinity. Drop those rows.")
     declared: tuple[Any, ...] = ()
     if pa.types.is_dictionary(y.type):
         first = y.chunk(0) if isinstance(y, pa.ChunkedArray) else y
         if y.type.ordered:
-            declared = tuple(map(_label, first.dictionary.to_pylist()))
+            declared = tuple(map(class_label, first.dictionary.to_pylist()))
     present = {False, True} if pa.types.is_boolean(found.type) else set(labels) - {None}
     target = _with_classes(present, declared, target_type, positive)
     require_memory(
@@ -187,7 +187,7 @@ def _read_classes(y: Column, target_type: str, positive: Any) -> tuple[Target, F
     return target, member.take(codes, axis=1), missing
 
 
-def _label(value: Any) -> Any:
+def class_label(value: Any) -> Any:
     """A class label that JSON can hold."""
     value = plain(value)
     if isinstance(value, float) and value.is_integer():
@@ -220,7 +220,7 @@ def _with_classes(
     if positive is None:
         only_zeros = classes == (0,)  # the event of a 0/1 target is 1, even before one is seen
         return Target(classes, 1 if only_zeros else classes[-1], declared=declared)
-    positive = _label(positive)
+    positive = class_label(positive)
     if positive not in classes and len(classes) == 2:
         raise CatfoldError(
             f"positive={positive!r} is not a class of the target. Use one of {quote(classes)}."

@@ -12,8 +12,8 @@ import pyarrow as pa
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Column, Numbers, to_arrow, to_numpy, whole
 from catfold.keys.dates import BLANK
-from catfold.keys.roles import Role
-from catfold.keys.values import is_number, is_text, not_a_level, plain, spell
+from catfold.keys.roles import CATEGORY, OTHER
+from catfold.keys.values import is_text, not_a_level, plain, spell
 
 
 def is_a(value: Any, module: str, name: str) -> bool:
@@ -21,33 +21,21 @@ def is_a(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def role_of(kind: pa.DataType) -> Role:
-    if is_text(kind) or pa.types.is_null(kind):
-        return "text"
-    if pa.types.is_dictionary(kind):
-        return "category"
-    if pa.types.is_boolean(kind):
-        return "boolean"
-    if pa.types.is_integer(kind):
-        return "integer"
-    return "float" if is_number(kind) else "other"
-
-
-def role_of_objects(cells: Iterable[Any]) -> Role:
+def type_of_objects(cells: Iterable[Any]) -> pa.DataType:
     """For cells that became text. Intervals do, and numbers that no one Arrow type holds."""
-    role: Role = "text"
+    kind = pa.large_string()
     filled_in = False  # as an imputer does it, with a word for the gaps among amounts
     for cell in cells:
         if is_a(cell, "pandas", "Interval"):
-            return "category"
+            return CATEGORY
         value = plain(cell)
         if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-            role = "integer" if isinstance(value, int) and role != "float" else "float"
+            kind = pa.int64() if isinstance(value, int) and kind != pa.float64() else pa.float64()
         elif isinstance(value, str) and re.match(BLANK, value):
             filled_in = True
         elif value is not None:
-            return "text"
-    return role if not filled_in else "other" if role == "float" else "text"
+            return pa.large_string()
+    return kind if not filled_in else OTHER if kind == pa.float64() else pa.large_string()
 
 
 def has_fractions(numbers: Column) -> bool:

@@ -20,22 +20,25 @@ import pyarrow.compute as pc
 from catfold.backends.frames.columns import is_a
 from catfold.backends.frames.frames import Frame
 from catfold.kernels.arrays import UNSEEN, Codes, Column, chunks, to_arrow, whole
+from catfold.keys.roles import role_of
 from catfold.keys.values import is_text, without_views
 from catfold.model.model import Model
+from catfold.model.orders import follows_declared
 from catfold.model.plan import Plan, SavedTypes
-from catfold.model.settings import Settings
 
 _ARROW_BACKED, _NUMBER_OBJECTS = "arrow", "object numbers"
 
 
-def with_types(settings: Settings, plan: Plan, table: Callable[[list[str]], Frame]) -> Plan:
-    """If the encoder has an inverse. `table` gives a frame with these columns, and any rows."""
-    if settings.encoder not in ("OrdinalEncoder", "OneHotEncoder") or not plan.fields:
+def with_types(plan: Plan, table: Callable[[list[str]], Frame]) -> Plan:
+    """For an encoder that has an inverse. `table` gives a frame with these columns."""
+    if not (names := [part.name for part in plan.parts_read if part.name == part.source]):
         return plan
-    frame, names = table(plan.columns_read), plan.columns_read
-    if settings.sparse:  # the matrix turns the columns that pass through into floats
-        numeric = ("integer", "float", "boolean")
-        names = list(dict.fromkeys([*names, *(n for n in plan.inputs if frame.role(n) in numeric)]))
+    frame = table(names)
+    if plan.sparse:  # the matrix turns the columns that pass through into floats
+        numbers = (
+            x for x in plan.inputs if role_of(frame.type(x)) in ("integer", "float", "boolean")
+        )
+        names = list(dict.fromkeys([*names, *numbers]))
     types = ((name, frame.library, _dtype(frame, name), _packed(frame[name])) for name in names)
     return replace(plan, types=tuple(types))
 
@@ -179,7 +182,7 @@ def _categories(fitted: pa.Array, model: Model, name: str, codes: Codes) -> tupl
     categories = without_views(fitted).drop_null()
     coded = levels.find(categories)
     added = np.setdiff1d(np.arange(len(levels)), np.append(coded, levels.missing))
-    if declared is not None and model.settings.order != "auto":
+    if declared is not None and name not in follows_declared(model.plan):
         # `order` says nothing of the type, and may list levels that no row had.
         added = added[(model.tallies.counts[name,].rows[added] > 0) | np.isin(added, codes)]
         declared = None

@@ -15,14 +15,13 @@ from catfold.backends.frames.columns import (
     from_polars,
     has_fractions,
     is_a,
-    role_of,
-    role_of_objects,
+    type_of_objects,
 )
 from catfold.errors import CatfoldError, CatfoldTypeError, quote
 from catfold.kernels.arrays import Codes, Column, Numbers, take, to_arrow
 from catfold.keys.dates import Batch
-from catfold.keys.roles import Role
-from catfold.keys.values import is_text
+from catfold.keys.roles import CATEGORY
+from catfold.keys.values import is_number, is_text
 
 # The columns of a result: new values, or None for a column of the input that passes through.
 Result: TypeAlias = Sequence[tuple[str, Numbers | None]]
@@ -59,20 +58,17 @@ class Frame(Mapping[str, Column], ABC):
     def __len__(self) -> int:
         return len(self.names)
 
-    def role(self, name: str) -> Role:
+    def type(self, name: str) -> pa.DataType:
         try:
             kind = self[name].type
         except CatfoldError:
-            return "category"  # cells that cannot be levels matter only if the column is encoded
-        return role_of_objects(self._objects(name)) if is_text(kind) else role_of(kind)
+            return CATEGORY  # cells that cannot be levels matter only if the column is encoded
+        return type_of_objects(self._objects(name)) if is_text(kind) else kind
 
     def decimal_mark(self, name: str) -> str | None:
         kind = self[name].type
-        if pa.types.is_dictionary(kind):
-            kind, role = kind.value_type, role_of_objects(self._objects(name))
-        else:
-            role = self.role(name)
-        return "." if is_text(kind) and role in ("integer", "float") else None
+        as_text = is_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
+        return "." if as_text and is_number(type_of_objects(self._objects(name))) else None
 
     def whole_among(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if not has_fractions(self[name])]
@@ -148,11 +144,16 @@ class PolarsFrame(Frame):
     def series(self, name: str) -> Any:
         return self.native.to_series(self.place[name])
 
-    def role(self, name: str) -> Role:
-        dtype = self.series(name).dtype
+    def type(self, name: str) -> pa.DataType:
+        dtype = self.series(name).dtype  # which says more than the text that some become
         if is_a(dtype, "polars", "Categorical"):
-            return "category"
-        return "integer" if dtype.is_integer() else super().role(name)
+            return CATEGORY
+        return pa.int64() if dtype.is_integer() else super().type(name)
+
+    def decimal_mark(self, name: str) -> str | None:
+        return (
+            "." if str(self.series(name).dtype).endswith("Int128") else super().decimal_mark(name)
+        )
 
     def _objects(self, name: str) -> Iterable[Any]:
         series = self.series(name)
@@ -189,7 +190,7 @@ class ArrowFrame(Frame):
 
     def assemble(self, result: Result) -> Any:
         columns = [self[name] if values is None else to_arrow(values) for name, values in result]
-        return type(self.native).from_arrays(columns, names=[name for name, _ in result])
+        return self.native.__class__.from_arrays(columns, names=[name for name, _ in result])
 
 
 class NumpyFrame(Frame):

@@ -9,9 +9,8 @@ import pyarrow as pa
 from catfold.backends.frames.fitted_types import FittedType
 from catfold.backends.frames.frames import Frame, as_frame
 from catfold.errors import CatfoldError, require_columns
-from catfold.features.order import LevelOrder
 from catfold.features.output import Output
-from catfold.kernels.arrays import UNSEEN, Codes, Numbers, to_arrow, to_numpy
+from catfold.kernels.arrays import UNSEEN, Numbers, to_arrow, to_numpy
 from catfold.model.model import Model
 
 
@@ -33,22 +32,27 @@ def inverse_transform(model: Model, encoded: Any, library: str | None) -> Any:
     types = FittedType.recall(model.plan.types, library)
     restored: dict[str, pa.Array] = {}
     columns: dict[str, Any] = {}
-    for item in model.layout(model.plan.inputs):
-        if isinstance(item, str):
-            if frame is None:
-                numbers = matrix[:, place[item]].toarray().ravel()
-                restored[item] = types[item].cast(to_arrow(numbers, np.isnan(numbers)))
-            elif item in frame.place:
-                columns[item] = frame.series(item)
-            continue
+
+    def read(output: Output) -> Numbers:
+        if frame is not None:
+            return _values(output, frame)
+        block = matrix[:, [place[name] for name in output.names]]
+        return np.asarray((block != 0) @ np.arange(1, len(output.names) + 1) - 1)
+
+    for name in (item for item in model.layout(model.plan.inputs) if isinstance(item, str)):
         if frame is None:
-            block = matrix[:, [place[name] for name in item.names]]
-            found = np.asarray((block != 0) @ np.arange(1, len(item.names) + 1)) - 1
-        else:
-            found = _places(item, frame)
-        for name, codes in _codes(model, item, found).items():
-            if name not in restored and name not in columns:
-                restored[name] = types[name].decode(model, name, codes)
+            numbers = matrix[:, place[name]].toarray().ravel()
+            restored[name] = types[name].cast(to_arrow(numbers, np.isnan(numbers)))
+        elif name in frame.place:
+            columns[name] = frame.series(name)
+    for field in sorted(model.plan.fields, key=lambda field: field.is_cross):
+        (feature,) = field.features
+        found = feature.invert(
+            field, model.tallies, list(map(read, model.outputs_of(field, feature)))
+        )
+        for name, own in model.tallies.vocabulary.members(field.key).items():
+            if name in model.plan.inputs and name not in restored and name not in columns:
+                restored[name] = types[name].decode(model, name, np.append(own, UNSEEN)[found])
     for name, values in restored.items():
         columns.setdefault(name, types[name].in_library(values, library))
     return _table(
@@ -71,23 +75,11 @@ def _table(columns: dict[str, Any], library: str, encoded: Frame | None) -> Any:
     return table if encoded is None else table.set_axis(encoded.native.index)
 
 
-def _places(output: Output, frame: Frame) -> Codes:
+def _values(output: Output, frame: Frame) -> Numbers:
     require_columns(output.names, frame.names)
     if output.indicators is None:
-        numbers: Numbers = to_numpy(frame[output.name].cast(pa.float64()), np.nan)
-        return np.where(numbers % 1 == 0, numbers, -1).astype(np.intp)
+        return to_numpy(frame[output.name].cast(pa.float64()), np.nan)
     places = np.full(frame.rows, -1)
     for place, name in enumerate(output.indicators):
         places[to_numpy(frame[name]) != 0] = place
     return places
-
-
-def _codes(model: Model, output: Output, found: Codes) -> dict[str, Codes]:
-    """For each column behind an output, the code of the level at each of these places."""
-    field = model.plan.field(output.field)
-    places = LevelOrder.of(model.settings, model.tallies, field, output.feature)
-    codes = places.codes(
-        found + (0 if output.indicators is None else places.dropped(model.settings.drop))
-    )
-    members = model.tallies.vocabulary.members(field.key)
-    return {name: np.append(own, UNSEEN)[codes] for name, own in members.items()}

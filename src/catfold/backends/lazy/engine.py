@@ -7,7 +7,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pyarrow as pa
 
-from catfold.kernels.arrays import Codes, Numbers
+from catfold.kernels.arrays import Codes, Numbers, texts_to_arrow
+from catfold.keys.roles import CATEGORY, OTHER
 
 Lazy = nw.LazyFrame[Any]
 POSITION, FOLD, KEY = "position", "fold", "catfold_key"
@@ -24,7 +25,8 @@ class Engine(ABC):
         self.inner = {name: f"c{place}" for place, name in enumerate(names)}
         self.frame: Lazy = nw.from_native(self._prepare())
         schema = self.frame.collect_schema()
-        self.types = {name: schema[inner] for name, inner in self.inner.items()}
+        self.dtypes = {name: schema[inner] for name, inner in self.inner.items()}
+        self.types = {name: _in_arrow(dtype) for name, dtype in self.dtypes.items()}
 
     @abstractmethod
     def _prepare(self) -> Any:
@@ -69,11 +71,17 @@ class Engine(ABC):
         """Take on `frame`, which has columns of our own: they are read, but never returned."""
         self.frame, schema = frame, frame.collect_schema()
         self.inner |= names
-        self.types |= {name: schema[inner] for name, inner in names.items()}
+        self.dtypes |= {name: schema[inner] for name, inner in names.items()}
+        self.types |= {name: _in_arrow(self.dtypes[name]) for name in names}
 
     @abstractmethod
     def rows_at(self, positions: Codes, rows: int) -> Lazy:
         """Those of its `rows`. Without a row order, about as many at random."""
+
+    def declared(self, name: str) -> pa.Array | None:
+        """The order of an enum's levels."""
+        dtype = self.dtypes[name]
+        return texts_to_arrow(list(dtype.categories)) if isinstance(dtype, nw.Enum) else None
 
     def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
         return frame.join(other, on=on, how="left")
@@ -85,3 +93,15 @@ class Engine(ABC):
 
     def collect(self, frame: Lazy) -> pa.Table:
         return frame.collect("pyarrow").to_native()
+
+
+def _in_arrow(dtype: Any) -> pa.DataType:
+    """The type that stores a column's kind, which is all that roles and parts ask."""
+    if dtype.is_integer():
+        return pa.uint64() if dtype == nw.UInt64 else pa.int64()
+    if dtype.is_numeric():
+        return pa.float64() if dtype.is_float() else pa.decimal128(38)
+    if dtype == nw.Datetime:
+        return pa.timestamp(dtype.time_unit, dtype.time_zone)
+    plain = {nw.String: pa.large_string(), nw.Boolean: pa.bool_(), nw.Date: pa.date32()}
+    return CATEGORY if dtype in (nw.Categorical, nw.Enum) else plain.get(type(dtype), OTHER)

@@ -1,24 +1,25 @@
 """Encoding a lazy table by joining lookup tables to it: one join for each key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
 from catfold.backends.lazy.engine import Engine, Lazy
-from catfold.backends.lazy.expressions import level, role_of
+from catfold.backends.lazy.expressions import Reading
 from catfold.features.output import Lookup, Output
-from catfold.kernels.arrays import UNSEEN, Floats, Key, Numbers, to_arrow, whole
+from catfold.kernels.arrays import UNSEEN, Key, Numbers, to_arrow, whole
 from catfold.kernels.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.keys.levels import Levels
+from catfold.keys.parts import Part
 from catfold.keys.values import without_views
 from catfold.keys.vocabulary import with_parts
 from catfold.model.model import Model
 
 
-def distinct_values(engine: Engine, name: str) -> pa.Array:
-    values = engine.frame.select(value=level(engine, name)).unique().head(MAX_DRIVER_LEVELS + 1)
+def distinct_values(engine: Engine, cells: nw.Expr, name: str) -> pa.Array:
+    values = engine.frame.select(value=cells).unique().head(MAX_DRIVER_LEVELS + 1)
     found = whole(engine.collect(values).column(0))
     if len(found) > MAX_DRIVER_LEVELS:
         raise too_many_for_driver(name)
@@ -26,46 +27,44 @@ def distinct_values(engine: Engine, name: str) -> pa.Array:
 
 
 def join_levels(
-    engine: Engine, frame: Lazy, name: str, levels: Levels, columns: Mapping[str, Numbers]
+    engine: Engine, frame: Lazy, part: Part, levels: Levels, columns: Mapping[str, Numbers]
 ) -> Lazy:
     """Add `columns`, each from a table of (folds, levels). An unseen level gets nulls."""
-    role, values = role_of(engine.types[name]), levels.values
-    same = (role, values.type) in (("text", pa.large_string()), ("integer", pa.int64()))
-    respelled = role == "text" and (levels.spelling or levels.intervals)
-    if not same or engine.types[name] == nw.UInt64 or respelled:
-        # Only the core knows the conversions, so the engine's distinct values are put to it.
-        values = distinct_values(engine, name)
-        codes = levels.find(values)
+    reading, values = Reading.of(engine, part), levels.values
+    as_spelt = values.type == pa.large_string() and not (levels.spelling or levels.intervals)
+    if reading.kind != values.type or not (as_spelt or values.type == pa.int64()):
+        # Only the levels know the conversions, so the engine's distinct values are put to them.
+        values = distinct_values(engine, reading.expr, part.source)
+        codes = levels.find(reading.finish(values))
         values = values.filter(to_arrow(codes != UNSEEN))
         columns = {alias: column[:, codes[codes != UNSEEN]] for alias, column in columns.items()}
-    return engine.look_up(frame, level(engine, name), values, columns)
+    return engine.look_up(frame, reading.expr, values, columns)
 
 
 class Joined:
-    """A table with each key's lookups joined on. With `training`, `frame` must have FOLD if
-    there are folds.
+    """A table with each key's lookups joined on.
+
+    Given the outputs that a fit emitted for `training`, `frame` must have FOLD if there are folds.
     """
 
     def __init__(
-        self,
-        engine: Engine,
-        model: Model,
-        frame: Lazy,
-        training: bool,
+        self, engine: Engine, model: Model, frame: Lazy, training: Sequence[Output] = ()
     ) -> None:
-        self.engine, self.model, self.training = engine, model, training
+        self.engine, self.model, self.training = engine, model, bool(training)
         keys = with_parts(model.plan.keys)
         self.code = {key: f"code{at}" for at, key in enumerate(keys)}
         self.columns: dict[Key, dict[str, Numbers]] = {key: {} for key in keys}
         for at, watch in enumerate(model.watches):
             known = np.where(watch.unknown[None, :-1], np.nan, 1.0)
             self.columns[watch.field.key][f"known{at}"] = known
-        self.values = {output.name: self._value(output) for output in model.outputs}
+        self.values = {output.name: self._value(output) for output in training or model.outputs}
         vocabulary = model.tallies.vocabulary
         for key in keys:
             columns = {self.code[key]: np.arange(vocabulary.size(key))[None], **self.columns[key]}
             if len(key) == 1:
-                frame = join_levels(engine, frame, key[0], vocabulary.levels[key], columns)
+                frame = join_levels(
+                    engine, frame, model.plan.parts[key[0]], vocabulary.levels[key], columns
+                )
             else:
                 packed = nw.col(self.code[key[:-1]]) * (1 << 32) + nw.col(self.code[key[-1:]])
                 frame = engine.look_up(frame, packed, vocabulary.levels[key].values, columns)
@@ -82,11 +81,7 @@ class Joined:
         return sum(others, first)
 
     def _lookup(self, lookup: Lookup) -> nw.Expr:
-        tables: Floats = (
-            lookup.training
-            if self.training and lookup.training is not None
-            else lookup.values[None, :-1]
-        )
+        tables = lookup.values[None, :-1] if lookup.training is None else lookup.training
         own = self.columns[lookup.key]
         alias = f"{self.code[lookup.key]}_{len(own)}"
         own[alias] = tables
@@ -97,24 +92,27 @@ class Joined:
         watches = {
             f"known{at}": watch
             for at, watch in enumerate(self.model.watches)
-            if watch.strict or not self.engine.is_endless
+            if not (watch.warning and self.engine.is_endless)
         }
         if not watches:
             return
         counted = self.frame.select(nw.col(*watches).is_null().cast(nw.Int64).sum())
         for alias, count in self.engine.collect(counted).to_pylist()[0].items():
             watch = watches[alias]
-            if count and watch.strict:
-                unseen = self.frame.filter(nw.col(alias).is_null())
-                cells = unseen.select(*(self.engine.inner[name] for name in watch.field.key))
-                examples = self.engine.collect(cells.unique().head(5)).to_pylist()
-                raise watch.error(int(count), [list(row.values()) for row in examples])
+            if count and not watch.warning:
+                raise watch.error(int(count), self._examples(watch.field.key, alias))
             if count:
                 watch.warn()
 
+    def _examples(self, key: Key, known: str) -> list[Sequence[object]]:
+        readings = [Reading.of(self.engine, self.model.plan.parts[name]) for name in key]
+        unseen = self.frame.filter(nw.col(known).is_null())
+        unseen = unseen.select(**{f"part{at}": x.expr for at, x in enumerate(readings)})
+        found = zip(readings, self.engine.collect(unseen.unique().head(5)).columns, strict=True)
+        return list(zip(*(x.finish(cells).to_pylist() for x, cells in found), strict=True))
+
     def result(self) -> object:
         """The native table: outputs and untouched columns."""
-        types = {"float64": nw.Float64, "float32": nw.Float32, "int32": nw.Int32}
         names: dict[str, str] = {}
         added: dict[str, nw.Expr] = {}
         for item in self.model.layout(self.engine.names):
@@ -126,7 +124,7 @@ class Joined:
                 alias = f"out{len(names)}"
                 names[alias] = name
                 added[alias] = (
-                    value.cast(types[item.dtype])
+                    value.cast(getattr(nw, item.dtype.capitalize()))
                     if item.indicators is None
                     else (value == place).cast(nw.Int8)
                 )

@@ -86,5 +86,5 @@ class DuckDB(SqlEngine):
         )
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
-        unit = "ns" if getattr(self.types[name], "time_unit", None) == "ns" else "us"
+        unit = "ns" if getattr(self.types[name], "unit", None) == "ns" else "us"
         return self.select(frame, "*", f"epoch_{unit}({self.inner[name]}) AS {alias}")

@@ -68,7 +68,7 @@ class Polars(Engine):
         return int(self.frame.to_native().select(hashes.bitwise_xor()).collect().item() or 0)
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
-        unit: Any = "ns" if getattr(self.types[name], "time_unit", None) == "ns" else "us"
+        unit: Any = "ns" if getattr(self.types[name], "unit", None) == "ns" else "us"
         return frame.with_columns(nw.col(self.inner[name]).dt.timestamp(unit).alias(alias))
 
     def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:

@@ -44,7 +44,7 @@ class Spark(SqlEngine):
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         column = self.inner[name]
         ticks = f"unix_micros({column})"
-        if not getattr(self.types[name], "time_zone", None):
+        if not getattr(self.types[name], "tz", None):
             # Casts and timestampdiff would pass through the session's zone and its summer time.
             time = f"CAST({column} AS TIMESTAMP_NTZ)"
             hours = f"unix_date(CAST({time} AS DATE)) * 24L + hour({time})"

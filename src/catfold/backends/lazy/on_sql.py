@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -64,10 +65,12 @@ class SqlEngine(Engine):
         digest = self.md5_number.format(f"substr(md5({column}), 1, {HEX_DIGITS})")
         return self.select(frame, "*", f"coalesce({whole}, {digest}, 0) AS {alias}")
 
-    def estimate_levels(self, keys: Sequence[Sequence[str]]) -> list[int]:
-        hashes = (f"{self.row_hash}({', '.join(self.inner[name] for name in key)})" for key in keys)
+    def estimate_levels(self, keys: Sequence[Sequence[nw.Expr]]) -> list[int]:
+        names = [[f"k{at}_{part}" for part in range(len(key))] for at, key in enumerate(keys)]
+        frame = self.frame.select(**dict(zip(chain(*names), chain(*keys), strict=True)))
+        hashes = (f"{self.row_hash}({', '.join(parts)})" for parts in names)
         counts = self.select(
-            self.frame, *(f"approx_count_distinct({h}) AS n{at}" for at, h in enumerate(hashes))
+            frame, *(f"approx_count_distinct({x}) AS n{at}" for at, x in enumerate(hashes))
         )
         return [column[0].as_py() for column in self.collect(counts).columns]
 

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 from onnx import TensorProto, helper, numpy_helper
 
-from catfold.backends.sql.tables import require_lenient
 from catfold.errors import CatfoldError, quote
 from catfold.features.output import Output
 from catfold.kernels.arrays import UNSEEN, Key
@@ -46,10 +45,8 @@ class Graph:
         return str(self.constants[-1].name)
 
     def look_up(self, tensor: str, codes: Mapping[Any, int], kind: int) -> str:
-        keys, values = (
-            list(codes) or ["" if kind == STRING else 0],
-            list(codes.values()) or [UNSEEN],
-        )
+        keys = list(codes) or ["" if kind == STRING else 0]
+        values = list(codes.values()) or [UNSEEN]
         attributes: dict[str, Any] = {"keys_strings" if kind == STRING else "keys_int64s": keys}
         if kind == DOUBLE:
             self.opsets[ML] = 4  # the first with float64 keys
@@ -69,20 +66,16 @@ def input_type(levels: Levels) -> int:
             f"column {levels.name!r} holds {type_name(kind)}, which ONNX cannot match. "
             "Fit on it as text."
         )
-    return int(
-        DOUBLE
-        if levels.values.null_count or kind == pa.float64()
-        else INT64
-        if kind == pa.int64()
-        else BOOL
-    )
+    if levels.values.null_count or kind == pa.float64():
+        return int(DOUBLE)
+    return int(INT64 if kind == pa.int64() else BOOL)
 
 
 def encode(
     graph: Graph, model: Model, inputs: Mapping[str, tuple[str, int]], missing: Sequence[str]
 ) -> dict[str, str]:
     """From each column's tensor and type to each output's float64 tensor."""
-    require_lenient(model, "ONNX")
+    model.require_lenient("ONNX")
     codes: dict[Key, str] = {}
     for key in with_parts(model.plan.keys):
         levels = model.tallies.vocabulary.levels[key]
@@ -92,7 +85,10 @@ def encode(
             )
             codes[key] = graph.look_up(packed, levels.index, INT64)
             continue
-        tensor, kind = inputs[key[0]]
+        part = model.plan.parts[key[0]]
+        cells, kind = inputs[part.source]
+        if (tensor := part.onnx(cells, graph)) is None:
+            raise part.refusal("ONNX")
         # A ColumnTransformer turns integers into text when it sets them beside text.
         spelt = kind == STRING and levels.values.type == pa.int64()
         if (kind == STRING) != (input_type(levels) == STRING) and levels.kind and not spelt:
@@ -110,16 +106,11 @@ def encode(
 
 def _output(graph: Graph, output: Output, codes: Mapping[Key, str]) -> str:
     def combine(first: str, second: str) -> str:
-        return (
-            graph.add("Add", first, second)
-            if output.additive
-            else graph.add("Where", graph.add("IsNaN", first), second, first)
-        )
+        if output.additive:
+            return graph.add("Add", first, second)
+        return graph.add("Where", graph.add("IsNaN", first), second, first)
 
-    value = reduce(
-        combine,
-        (graph.add("Gather", lookup.values, codes[lookup.key]) for lookup in output.lookups),
-    )
+    value = reduce(combine, (graph.add("Gather", x.values, codes[x.key]) for x in output.lookups))
     if output.indicators is not None:
         value = graph.add(
             "Equal", graph.add("Cast", value, to=INT64), np.arange(len(output.indicators))[None]
@@ -139,10 +130,8 @@ def _text_codes(graph: Graph, levels: Levels, tensor: str, missing: Sequence[str
     if taken := [text for text in missing if text in codes]:
         raise CatfoldError(
             f"column {levels.name!r} has the level {quote(taken)}, which ONNX would confuse with a "
-            "missing value. "
-            "Rename the level, or call to_onnx with another marker, such as missing='<missing>', "
-            "and send that for "
-            "missing cells."
+            "missing value. Rename the level, or call to_onnx with another marker, such as "
+            "missing='<missing>', and send that for missing cells."
         )
     codes |= dict.fromkeys([*missing, *[""] * levels.spelling.trim], levels.missing)
     if not levels.spelling.trim:

@@ -1,6 +1,4 @@
-"""A stand-alone ONNX model: an input for each column that is read, an output for each that
-is made.
-"""
+"""A stand-alone ONNX model: an input for each column that is read, and its outputs."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -28,7 +26,7 @@ def to_onnx(model: Model, missing: Sequence[str]) -> Any:
             "the lookup tables are over ONNX's limit of 2 GB. Encode fewer levels, or use SQL."
         )
     graph = Graph(lambda: f"catfold/{next(numbers)}")
-    inputs = {name: (name, input_type(levels[name,])) for name in model.plan.columns_read}
+    inputs = {x.source: (x.source, input_type(levels[x.name,])) for x in model.plan.parts_read}
     tensors = encode(graph, model, inputs, missing)
     nodes, outputs = [], []
     for output in (
@@ -42,24 +40,15 @@ def to_onnx(model: Model, missing: Sequence[str]) -> Any:
             name = f"{name}_{output.feature}" if name in inputs else name
             graph.nodes.append(("Identity", [tensor], [name], {}))
             outputs.append(helper.make_tensor_value_info(name, DOUBLE, ["rows", 1]))
-    if (
-        len({output.name for output in outputs} | set(inputs)) < len(outputs) + len(inputs)
-        or "" in inputs
-    ):
+    names = [*inputs, *(output.name for output in outputs)]
+    if len(set(names)) < len(names) or "" in inputs:
         raise CatfoldError(
             "the names of the columns and their outputs clash in ONNX. "
             "Rename a column before fitting."
         )
     for operator, sources, results, attributes in graph.nodes:
-        nodes.append(
-            helper.make_node(
-                operator,
-                sources,
-                results,
-                domain=ML if operator == "LabelEncoder" else "",
-                **attributes,
-            )
-        )
+        domain = ML if operator == "LabelEncoder" else ""
+        nodes.append(helper.make_node(operator, sources, results, domain=domain, **attributes))
     declared = [
         helper.make_tensor_value_info(name, kind, ["rows", 1]) for name, kind in inputs.values()
     ]

@@ -1,6 +1,4 @@
-"""How names, levels and numbers are written in each SQL dialect. User text is only ever a
-literal.
-"""
+"""How names, levels and numbers are written in each SQL dialect. User text is only a literal."""
 
 import math
 import re
@@ -16,6 +14,7 @@ from sqlglot import exp
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import texts_to_arrow
 from catfold.keys.levels import Levels
+from catfold.keys.parts import Part
 from catfold.keys.values import SPACES, type_name
 
 _MOST_REPLACEMENTS = 20  # SQLite's parser nests no deeper than a few dozen calls
@@ -46,11 +45,7 @@ class Dialect:
         # Spark replaces ${...} with a setting, even inside quotes.
         pieces = re.split(r"(?<=\$)(?=\{)", value) if self.name == "spark" else [value]
         literals = [exp.Literal.string(piece) for piece in pieces]
-        return (
-            literals[0]
-            if len(literals) == 1
-            else exp.Anonymous(this="CONCAT", expressions=literals)
-        )
+        return exp.Anonymous(this="CONCAT", expressions=literals) if pieces[1:] else literals[0]
 
     def number(self, value: float | None) -> Any:
         """With an exponent, so that no engine reads it as a decimal. NaN is NULL."""
@@ -93,6 +88,11 @@ class Dialect:
                 "exactly. Fit on it as text."
             )
         return types[kind]
+
+    def part(self, part: Part, column: Any) -> Any:
+        if (text := part.sql(column.sql(self.name), self.name)) is None:
+            raise part.refusal(f"a {self.name} query")
+        return exp.Var(this=text)
 
     def level(self, column: Any, levels: Levels) -> Any:
         """A column as its levels are stored: text tidied, and NaN as NULL."""

@@ -13,11 +13,12 @@ import sqlglot
 from sqlglot import exp
 
 from catfold.backends.sql.dialects import Dialect
-from catfold.backends.sql.tables import KeyTable, key_tables, require_lenient
+from catfold.backends.sql.tables import KeyTable, key_tables
 from catfold.errors import CatfoldError, quote
 from catfold.features.output import Output
-from catfold.kernels.arrays import UNSEEN, Key
-from catfold.model.model import Model
+from catfold.kernels.arrays import UNSEEN
+from catfold.keys.parts import Part
+from catfold.model.model import Model, names_in
 
 MOST_INLINE_LEVELS = 250_000
 _JOINS_A_STAGE = 60  # SQLite joins at most 64 tables
@@ -31,7 +32,7 @@ def to_sql(
     passthrough: str | Sequence[str] | None,
     lookups: str | None,
 ) -> str:
-    require_lenient(model, "SQL")
+    model.require_lenient("SQL")
     writer = Dialect(str(dialect).lower().replace("postgresql", "postgres"))
     if not writer.name or sqlglot.Dialect.get(writer.name) is None:
         raise CatfoldError(
@@ -43,31 +44,21 @@ def to_sql(
         layout = model.layout(passthrough)
     else:
         named = [passthrough] if isinstance(passthrough, str) else list(map(str, passthrough))
-        layout = [
-            *named,
-            *(item for item in model.layout(plan.columns_read) if isinstance(item, Output)),
-        ]
+        layout = [*named, *(x for x in model.layout(plan.columns_read) if isinstance(x, Output))]
     if not layout:
         plan.require_fields("select")
-    _check_names(
-        writer,
-        [name for item in layout for name in ([item] if isinstance(item, str) else item.names)],
-    )
+    _check_names(writer, names_in(layout))
     tables, reads = key_tables(model)
-    if (
-        lookups is None
-        and (size := sum(len(table.levels) for table in tables.values())) > MOST_INLINE_LEVELS
-    ):
+    size = sum(len(table.levels) for table in tables.values())
+    if lookups is None and size > MOST_INLINE_LEVELS:
         raise CatfoldError(
             f"{size:,} levels are over the limit of {MOST_INLINE_LEVELS:,} for the text of a "
-            "query. "
-            "Export them with to_tables, and name their prefix in `lookups`."
+            "query. Export them with to_tables, and name their prefix in `lookups`."
         )
-    query = _Query(
-        writer, table, [*plan.columns_read, *(item for item in layout if isinstance(item, str))]
-    )
+    kept = [item for item in layout if isinstance(item, str)]
+    query = _Query(writer, table, [*plan.columns_read, *kept])
     for key_table in tables.values():
-        query.join(key_table, lookups)
+        query.join(key_table, plan.parts[key_table.key[0]], lookups)
     columns = []
     for item in layout:
         if isinstance(item, str):
@@ -100,12 +91,10 @@ def _check_names(writer: Dialect, names: list[str]) -> None:
 
 def _output(writer: Dialect, output: Output, parts: list[Any]) -> list[Any]:
     value = parts[0]
-    if len(parts) > 1:
-        value = (
-            reduce(lambda a, b: exp.Add(this=a, expression=b), parts)
-            if output.additive
-            else exp.Coalesce(this=value, expressions=parts[1:])
-        )
+    if output.additive:
+        value = reduce(lambda a, b: exp.Add(this=a, expression=b), parts)
+    elif len(parts) > 1:
+        value = exp.Coalesce(this=value, expressions=parts[1:])
     if output.indicators is not None:
         return [
             exp.Case().when(value.eq(place), "1").else_("0")
@@ -118,7 +107,7 @@ def _output(writer: Dialect, output: Output, parts: list[Any]) -> list[Any]:
             )
         value = exp.cast(value, "FLOAT")
     return [
-        exp.Cast(this=value, to=exp.DataType.build("INT" if output.dtype == "int32" else "DOUBLE"))
+        exp.Cast(this=value, to=exp.DataType.build("DOUBLE" if "float" in output.dtype else "INT"))
     ]
 
 
@@ -132,23 +121,17 @@ class _Query:
             name: exp.column(writer.identifier(name), _SOURCE) for name in columns
         }
 
-    def join(self, table: KeyTable, lookups: str | None) -> None:
+    def join(self, table: KeyTable, part: Part, lookups: str | None) -> None:
         if len(self.joins) == _JOINS_A_STAGE:
             self._next_stage()
         writer, name, key = self.writer, f"catfold_lookup{table.number}", table.key
         self._define(table, name, lookups)
-        level = (
-            writer.level(self.carried[key[0]].copy(), table.levels)
-            if len(key) == 1
-            else self._packed(key)
-        )
-        self.joins.append(
-            exp.Join(
-                this=exp.to_table(name),
-                side="LEFT",
-                on=exp.column("level", name, quoted=True).eq(level),
-            )
-        )
+        if len(key) == 1:
+            level = writer.level(writer.part(part, self.carried[part.source]), table.levels)
+        else:
+            level = self.carried[key[:-1], "code"] * (1 << 32) + self.carried[key[-1:], "code"]
+        matches = exp.column("level", name, quoted=True).eq(level)
+        self.joins.append(exp.Join(this=exp.to_table(name), side="LEFT", on=matches))
 
         def column(field: str, if_missing: Any, if_unseen: Any) -> Any:
             found = exp.column(field, name, quoted=True)
@@ -176,9 +159,6 @@ class _Query:
             query.sql(self.writer.name, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
         )
 
-    def _packed(self, key: Key) -> Any:
-        return self.carried[key[:-1], "code"] * (1 << 32) + self.carried[key[-1:], "code"]
-
     def _define(self, table: KeyTable, name: str, lookups: str | None) -> None:
         """Engines would guess the types of a VALUES list or a CSV file, so every column is cast."""
         writer, content = self.writer, table.to_arrow()
@@ -189,9 +169,8 @@ class _Query:
             source: Any = exp.Values(
                 expressions=rows or [exp.Tuple(expressions=[exp.Null() for _ in fields])]
             )
-            found = [
-                f"column{at + 1}" for at in range(len(fields))
-            ]  # SQLite's names, which it cannot change
+            # SQLite's names, which it cannot change.
+            found = [f"column{at + 1}" for at in range(len(fields))]
             names = None if writer.name == "sqlite" else list(map(writer.identifier, found))
             source.set("alias", exp.TableAlias(this=exp.to_identifier("listed"), columns=names))
         else:
@@ -213,10 +192,8 @@ class _Query:
                 f"{self.writer.name} selects at most {self.writer.most_columns:,} columns. "
                 "Encode fewer."
             )
-        name, aliases = (
-            f"catfold_stage{len(self.ctes)}",
-            {what: f"c{at}" for at, what in enumerate(self.carried)},
-        )
+        name = f"catfold_stage{len(self.ctes)}"
+        aliases = {what: f"c{at}" for at, what in enumerate(self.carried)}
         self.ctes[name] = self._select(
             [self.carried[what].as_(alias) for what, alias in aliases.items()]
         )

@@ -1,6 +1,4 @@
-"""Lookup tables as exports see them: one for each key, with a row for each level but the
-missing.
-"""
+"""Lookup tables as exports see them: one for each key, with a row for each level but missing."""
 
 import os
 from dataclasses import dataclass
@@ -60,19 +58,8 @@ def key_tables(model: Model) -> tuple[dict[Key, KeyTable], dict[str, list[tuple[
 
 
 def _rounded(output: Output, values: Floats) -> Floats:
-    return (
-        values.astype(np.float32).astype(np.float64)
-        if output.dtype == "float32" and not output.additive
-        else values
-    )
-
-
-def require_lenient(model: Model, target: str) -> None:
-    if any(watch.strict for watch in model.watches):
-        raise CatfoldError(
-            f"{target} cannot raise an error for an unseen level. "
-            "Fit with another `unseen`, such as 'nan'."
-        )
+    narrow = output.dtype == "float32" and not output.additive
+    return values.astype(np.float32).astype(np.float64) if narrow else values
 
 
 def write_tables(

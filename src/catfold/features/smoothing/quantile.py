@@ -5,20 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from catfold.features.smoothing.statistic import Evidence
-from catfold.kernels.arrays import Codes, Floats, empty, sum_by
+from catfold.kernels.arrays import Codes, Floats, sort_by_code, sum_by
+from catfold.tallies.tallies import LabelledRows
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Labels
-
-
-def sort_by_code(codes: Codes) -> tuple[Codes, Codes]:
-    """A stable order, and the codes in it. Sorting packed pairs is much quicker than argsort."""
-    packed = np.left_shift(codes, 32, out=empty(len(codes), np.int64), dtype=np.int64)
-    order = np.arange(len(codes))
-    packed |= order
-    packed.sort()
-    np.bitwise_and(packed, 0xFFFFFFFF, out=order)
-    packed >>= 32
-    return order, packed
 
 
 @dataclass(frozen=True)
@@ -32,7 +22,16 @@ class SortedLabels:
     overall: Floats  # (views,): the quantile that each fold sees, then that of all rows
 
     @classmethod
-    def of(
+    def of(cls, held: LabelledRows, share: float) -> "SortedLabels":
+        """Sorted once, for all fields."""
+        with held.lock:
+            if share not in held.derived:
+                held.derived[share] = cls._sort(held.labels, share, held.folds, held.fold_count)
+        found: SortedLabels = held.derived[share]
+        return found
+
+    @classmethod
+    def _sort(
         cls, labels: Labels, share: float, folds: Codes | None, fold_count: int
     ) -> "SortedLabels":
         rows: Codes = np.argsort(labels.values[0])

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from catfold.errors import CatfoldError
+from catfold.kernels.arrays import TINY
 from catfold.publishing import public, without_defaults
-
-# Added to a divisor so that 0 / 0 is 0. It is lost in the rounding of any real count.
-TINY = 1e-300
 
 
 @dataclass(frozen=True)

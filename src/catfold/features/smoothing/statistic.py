@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from catfold.features.smoothing.rules import TINY, Rule, blend
+from catfold.features.smoothing.rules import Rule, blend
 from catfold.features.smoothing.strength import learned_prior
-from catfold.kernels.arrays import Floats
+from catfold.kernels.arrays import TINY, Floats
 from catfold.tallies.tally import Tally
 
 _EMPTY = 1e-12  # a rate this near 0 or 1 is an empty cell and rounding
@@ -50,6 +50,9 @@ class Mean:
         estimate: Floats = self.evidence(tally.overall).estimate
         return estimate
 
+    def is_defined(self, overall: Tally) -> bool:
+        return True
+
     def observations(self, tally: Tally) -> Tally:
         """A tally of things whose mean is the level's estimate. The strength is learned on it."""
         return replace(tally, squares=tally.sums) if self.rates else tally
@@ -71,6 +74,10 @@ class WeightOfEvidence(Mean):
 
     def prior(self, tally: Tally, strength: Floats) -> Floats:
         return self.overall(tally)
+
+    def is_defined(self, overall: Tally) -> bool:
+        """Updates may yet bring the other class. Until then, the odds are not a number."""
+        return not has_one_class(overall)
 
     def finish(self, value: Any, evidence: Evidence, overall: Any, xp: Any = np) -> Any:
         rows = evidence.rows

@@ -16,8 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from catfold.features.smoothing.rules import TINY
-from catfold.kernels.arrays import Codes, Floats, Mask
+from catfold.kernels.arrays import TINY, Codes, Floats, Mask
 from catfold.kernels.cells import power_sums
 from catfold.tallies.tally import Tally
 

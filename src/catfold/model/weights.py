@@ -1,30 +1,34 @@
 """Warnings for tables that are added up already, in which a row stands for many."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from catfold.errors import warn
-from catfold.features.smoothed import Smoothed
-from catfold.features.smoothing.rules import TINY, PseudoCount
+from catfold.features.field import Field
+from catfold.features.output import Output
 from catfold.features.smoothing.strength import rows_compete
-from catfold.model.plan import Field, Plan
-from catfold.model.settings import Settings
+from catfold.kernels.arrays import TINY
+from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Counts, Tally
 from catfold.tallies.target import Target
 
 
-def warn_if_constant(
-    settings: Settings, plan: Plan, tallies: Tallies, field: Field, smoothed: Smoothed
-) -> None:
+def warn_if_constant(plan: Plan, tallies: Tallies, field: Field, outputs: Sequence[Output]) -> None:
     """Where the reason lies in what the weights mean, and not in the column."""
+    flat = next((output.flat for output in outputs if output.flat is not None), None)
+    if (
+        flat is None
+        or field.gain is not None
+        or plan.resampled
+        or (target := tallies.target) is None
+    ):
+        return
     tally, counts = tallies.labelled[field.key], tallies.counts[field.key]
-    levels, rule = np.count_nonzero(counts.rows), smoothed.links[-1].rule
-    if levels < 2 or len(smoothed.links) > 1 or not isinstance(rule, PseudoCount):
+    if np.count_nonzero(counts.rows) < 2:
         return
-    if field.gain is not None or plan.resampled or (target := tallies.target) is None:
-        return
-    flat = np.isinf(np.atleast_3d(rule.rows)).all(axis=0)  # for each view
-    if settings.counted:
+    if plan.measure.counted:
         in_one_fold = len(tally.weight) > 1 and np.count_nonzero(tally.weight, axis=0).max() == 1
         if in_one_fold and not flat[-1]:
             warn(

@@ -4,24 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import narwhals.stable.v2 as nw
+import pyarrow as pa
 
 from catfold.backends.lazy.engine import Engine, Lazy
-from catfold.backends.lazy.expressions import level, role_of
+from catfold.backends.lazy.expressions import level
 from catfold.keys.dates import BLANK, DATE_OR_BLANK, HEAD_ROWS, ODD_SHARE, Batch
-from catfold.keys.roles import Role
 
 
 @dataclass(frozen=True)
 class LazyContents:
     engine: Engine
 
-    def role(self, name: str) -> Role:
-        dtype = self.engine.types[name]
-        if dtype in (nw.Categorical, nw.Enum):
-            return "category"
-        if dtype == nw.Boolean:
-            return "boolean"
-        return "float" if dtype.is_decimal() else role_of(dtype)
+    def type(self, name: str) -> pa.DataType:
+        return self.engine.types[name]
 
     def decimal_mark(self, name: str) -> None:
         """An engine's numbers stay numbers."""
@@ -42,7 +37,10 @@ class LazyContents:
 
     def head(self, names: Sequence[str]) -> Batch:
         rows = self.engine.frame.select(*(self.engine.inner[name] for name in names))
-        return self._collect(rows.head(HEAD_ROWS), names)
+        found = self._collect(rows.head(HEAD_ROWS), names)
+        # Spark hands its times over in UTC, whatever zone it reads them in.
+        zoned = (name for name in names if getattr(self.type(name), "tz", None))
+        return {**found, **{name: found[name].cast(self.type(name)) for name in zoned}}
 
     def scan(self, names: Sequence[str]) -> Iterator[Batch]:
         """Of each column, one cell: an odd one if there are too many, and else a date."""

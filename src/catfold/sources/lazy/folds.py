@@ -1,15 +1,17 @@
 """Giving each row of a lazy table its fold. A fold depends on nothing that a retry can change."""
 
 import narwhals.stable.v2 as nw
+import pyarrow as pa
 
 from catfold.backends.lazy.engine import FOLD, POSITION, Engine, Lazy
-from catfold.backends.lazy.expressions import level, role_of
+from catfold.backends.lazy.expressions import level, stored_type
 from catfold.backends.lazy.joining import distinct_values, join_levels
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.holdouts.folds import fold_of_id, fold_of_position
 from catfold.holdouts.rule import FoldRule
 from catfold.kernels.arrays import sum_by, to_numpy
 from catfold.keys.levels import Levels
+from catfold.keys.parts import Plain
 from catfold.keys.values import Spelling
 
 _GLIMPSE = 20_000
@@ -32,16 +34,16 @@ def with_folds(engine: Engine, rule: FoldRule, by: str | None, spelling: Spellin
     if by is None:
         position = nw.col(POSITION).cast(nw.Int64)
         return frame.with_columns(fold_of_position(position, rule.count, rule.seed).alias(FOLD))
-    role = role_of(engine.types[by])
-    if rule.dealt is None and role == "integer" and engine.types[by] != nw.UInt64:
+    kind = stored_type(engine, by) if rule.dealt is None else None
+    if kind == pa.int64():
         frame = frame.with_columns(id=level(engine, by).fill_null(0))
-    elif rule.dealt is None and role == "text" and not spelling and isinstance(engine, SqlEngine):
+    elif kind == pa.large_string() and not spelling and isinstance(engine, SqlEngine):
         frame = engine.with_group_id(frame.with_columns(text=level(engine, by)), "text", "id")
     else:
-        groups = (
-            rule.dealt[0]
-            if rule.dealt
-            else Levels.learn(by, distinct_values(engine, by), spelling)[0]
-        )
-        return join_levels(engine, frame, by, groups, {FOLD: rule.deal_groups(groups.values)[None]})
+        if rule.dealt:
+            groups = rule.dealt[0]
+        else:
+            groups = Levels.learn(by, distinct_values(engine, level(engine, by), by), spelling)[0]
+        folds = rule.deal_groups(groups.values)[None]
+        return join_levels(engine, frame, Plain(by), groups, {FOLD: folds})
     return frame.with_columns(fold_of_id(nw.col("id"), rule.count, rule.seed).alias(FOLD))

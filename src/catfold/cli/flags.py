@@ -1,0 +1,123 @@
+"""From the text of flags to read options and settings."""
+
+import codecs
+import re
+from dataclasses import fields
+from datetime import timedelta
+from typing import Any
+
+from catfold.errors import CatfoldError
+from catfold.features.counts import Frequency
+from catfold.features.feature import Need
+from catfold.features.smoothing.rules import Sigmoid
+from catfold.files.reading.source import ReadOptions
+from catfold.files.training import TrainingFile
+from catfold.holdouts.folds import Folds
+from catfold.holdouts.past import Past
+from catfold.keys.registry import PARTS
+from catfold.keys.values import parse
+from catfold.model.settings import Settings
+
+_KINDS = "|".join(name for name, kind in PARTS.items() if kind.options) or "(?!)"
+
+
+def open_training(
+    path: str,
+    target: str | None,
+    weight: str | None,
+    flags: dict[str, Any],
+    encoder: str = "TableEncoder",
+) -> tuple[TrainingFile, Settings]:
+    read_options = take_read_options(flags := dict(flags))
+    defaults: dict[str, Any] = {
+        "trim": True,
+        "crosses": "auto" if encoder == "TableEncoder" else None,
+    }
+    if target is None:
+        defaults["features"] = [Frequency.name]
+    settings = Settings(encoder, **defaults | _parameters(flags)).checked()
+    if Need.LABELS in settings.needs and target is None:
+        raise CatfoldError("labels are needed. Name their column with --target.")
+    return TrainingFile.first(path, read_options, target, weight, settings)
+
+
+def take_read_options(flags: dict[str, Any]) -> ReadOptions:
+    given = {field.name: flags.pop(field.name) for field in fields(ReadOptions)}
+    try:
+        "".encode(given["encoding"])
+        given["encoding"] = codecs.lookup(given["encoding"]).name.replace("utf-8-sig", "utf-8")
+    except LookupError:
+        raise CatfoldError(
+            f"--encoding {given['encoding']} is not known. Try cp1252 or utf-16."
+        ) from None
+    if (separator := given["separator"]) in ("tab", "\\t"):
+        separator = given["separator"] = "\t"
+    if separator is not None and not re.fullmatch(r"[\t !#-/:-@^-`{-~]", separator):
+        raise CatfoldError(
+            f"--separator {separator!r} is not valid. Give one punctuation mark, or 'tab'."
+        )
+    return ReadOptions(**given)
+
+
+def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
+    """The keyword arguments of `Settings` for the flags of `learning` and `encoding`."""
+    given = dict(flags)
+    given["cv"] = _holdout(*(given.pop(name) for name in ("cv", "by", "time", "delay", "known_at")))
+    for name in ("columns", "features", "crosses", "order"):
+        words = ("auto", "sorted", "frequency") if name == "order" else ("auto", "all")
+        if len(items := given.get(name) or []) == 1 and items[0] in words:
+            given[name] = items[0]
+    if isinstance(columns := given.get("columns"), list):
+        given["columns"] = list(map(_key, columns))
+    if isinstance(crosses := given.get("crosses"), list):
+        split = (re.split(f":(?!(?:{_KINDS})=)", cross) for cross in crosses if crosses != ["none"])
+        given["crosses"] = [tuple(map(_key, cross)) for cross in split]
+    if links := given.get("parents"):
+        side = f"([^=]*?(?::(?:{_KINDS})=[^=]*)?)"
+        pairs = [re.fullmatch(f"{side}={side}", link) for link in links]
+        if not all(pairs):
+            raise CatfoldError("--parents takes pairs, as in --parents city=state,state=country.")
+        given["parents"] = {_key(pair[1]): _key(pair[2]) for pair in pairs if pair}
+    if str(given.get("smooth")).startswith("sigmoid"):
+        shape = [parse(part, "number") for part in re.split("[:,]", given["smooth"])[1:]]
+        if None in shape or len(shape) > 2:
+            raise CatfoldError(
+                "--smooth takes a midpoint and a width, as in --smooth sigmoid:20,10."
+            )
+        given["smooth"] = Sigmoid(*shape)
+    if given.get("unseen") in ("prior", "rarest"):
+        given["unseen"] = "auto"
+    return {name: x for name, x in given.items() if x is not None or name in ("cv", "smooth")}
+
+
+def _key(text: str) -> Any:
+    """A column's name or, as in `booked:date=weekday`, a part of it."""
+    found = re.fullmatch(f"(.+):({_KINDS})=(.*)", text)
+    return PARTS[found[2]](found[1], *found[3].split("@")) if found else text
+
+
+def _holdout(
+    cv: Any, by: str | None, time: str | None, delay: str | None, known_at: str | None
+) -> Any:
+    if time is None and (delay or known_at):
+        raise CatfoldError("--delay and --known-at need --time. Name the column of times.")
+    if time is not None:
+        if by is not None or cv != "auto":
+            raise CatfoldError("--time is a holdout of its own. Remove --by and --cv.")
+        return Past(time, None if delay is None else _span(delay), known_at)
+    cv = 10 if by is not None and cv == "auto" else cv
+    if by is not None and not isinstance(cv, int):
+        raise CatfoldError("--by needs folds. Give --cv a number.")
+    return cv if by is None else Folds(cv, by)
+
+
+def _span(text: str) -> Any:
+    found = re.fullmatch(r"([0-9]{1,8}(?:\.[0-9]*)?|[0-9]+$)\s*([a-z]*)", text.strip().lower())
+    if found and not found[2]:
+        return parse(found[1], "number")
+    for unit in ("seconds", "minutes", "hours", "days", "weeks"):
+        if found and unit.startswith(found[2]):
+            return timedelta(**{unit: float(found[1])})
+    raise CatfoldError(
+        f"--delay {text} is not a span of time. Write it like 90s, 30m, 8h, 2d or 1w."
+    )

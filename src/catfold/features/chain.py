@@ -1,0 +1,99 @@
+"""A field's smoothed values, from the top of its hierarchy down: as lookups, or row by row."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from catfold.features.output import Lookup
+from catfold.features.pooling import Pool
+from catfold.features.smoothing.rules import PseudoCount, Rule
+from catfold.features.smoothing.statistic import Mean, Spread
+from catfold.holdouts.row_sums import RowSums
+from catfold.kernels.arrays import Codes, Floats, Key, Mask
+from catfold.tallies.tallies import Tallies
+from catfold.tallies.tally import Tally
+
+
+@dataclass(frozen=True)
+class Link:
+    """One key of the chain, smoothed in every view."""
+
+    key: Key
+    pool: Pool
+    rule: Rule
+    values: Floats  # (outputs, views, levels), finished
+
+
+@dataclass(frozen=True)
+class Chain:
+    """`row`, in its methods, is a row of the target array."""
+
+    statistic: Mean
+    links: list[Link]
+    overall: Tally  # of all levels, in each view
+    prior: Floats  # (outputs, views, 1), finished
+    views: Codes | None  # the view of each fold, if several share one
+
+    @property
+    def flat(self) -> Mask | None:
+        """For each view, whether a learned strength has left every level at the prior."""
+        rule = self.links[-1].rule
+        if len(self.links) > 1 or not isinstance(rule, PseudoCount):
+            return None
+        flat: Mask = np.isinf(np.atleast_3d(rule.rows)).all(axis=0)
+        return flat
+
+    def lookups(self, tallies: Tallies, row: int, unseen: float) -> tuple[Lookup, ...]:
+        """The finest key first. A level that it lacks is NaN, and so falls to its parent."""
+        lookups, folds = [], slice(-1) if self.views is None else self.views
+        for link in reversed(self.links):
+            values = link.values[row]
+            table = np.append(values[-1], unseen if link is self.links[0] else np.nan)
+            table[:-1][tallies.counts[link.key].rows == 0] = table[-1]
+            if not self.statistic.is_defined(self.overall):
+                table[:] = np.nan
+            lookups.append(Lookup(link.key, table, values[folds] if len(values) > 1 else values))
+        return tuple(lookups)
+
+    def noise(self, scale: float, row: int, seen: RowSums | None) -> Floats:
+        """Its standard deviation in each fold or, given what each row has `seen`, in each row."""
+        variance = Spread().evidence(seen.tally(None) if seen else self.overall).estimate[row]
+        deviation: Floats = scale * np.sqrt(variance).ravel()
+        return deviation if self.views is None else deviation[self.views]
+
+    def by_row(self, row: int, in_time: bool, min_count: int, seen: RowSums) -> Any:
+        """Each training row's value, from the rows that it has `seen`.
+
+        In time, nothing may depend on later rows, even without their labels: whether a level comes
+        back can depend on the outcome. So a level is rare while it has too few earlier rows.
+        """
+        statistic, xp = self.statistic, seen.xp
+        start = float(statistic.overall(self.overall)[row, 0, 0])
+        rules = [_rule_for(link.rule, row) for link in self.links]
+
+        def formula(tallies: list[Tally], counts: list[Any]) -> Any:
+            found = statistic.evidence(tallies[0], xp)
+            value = prior = xp.where(found.weight > 0, found.estimate, start)
+            for link, rule in enumerate(rules):
+                found, above = statistic.evidence(tallies[link + 1], xp), value
+                value = found.smoothed(rule, above, xp)
+                if counts:
+                    value = xp.where(counts[link] >= min_count, value, above)
+            return statistic.finish(value, found, prior, xp)
+
+        tallies = [
+            seen.tally(link.key, None if in_time else link.pool.slots) for link in self.links
+        ]
+        counts = [seen.rows(link.key) for link in self.links if in_time and min_count > 1]
+        own = [
+            replace(tally, sums=tally.sums[row], squares=tally.squares[row])
+            for tally in (seen.tally(None), *tallies)
+        ]
+        return seen.apply(formula, own, counts)
+
+
+def _rule_for(rule: Rule, row: int) -> Rule:
+    if isinstance(rule, PseudoCount) and np.ndim(rule.rows):
+        return PseudoCount(float(rule.rows[row, 0, 0]))
+    return rule

@@ -1,0 +1,17 @@
+"""Every feature."""
+
+from catfold.features.counts import Frequency, LogCount
+from catfold.features.feature import Feature
+from catfold.features.joint import Joint
+from catfold.features.onehot import OneHot
+from catfold.features.ordinal import Ordinal
+from catfold.features.target import TargetStatistic
+from catfold.features.woe import WoE
+
+FEATURES: dict[str, type[Feature]] = {
+    kind.name: kind for kind in (TargetStatistic, WoE, Frequency, LogCount, Joint, Ordinal, OneHot)
+}
+# TableEncoder's own choice, less any that the holdout rules out.
+DEFAULTS = (TargetStatistic, LogCount, Joint)
+# With fewer levels than classes, these hold all that the defaults would, in less room.
+IF_FEW_LEVELS = (OneHot,)

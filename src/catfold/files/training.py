@@ -1,0 +1,202 @@
+"""A file to learn from, as a source of batches or read whole."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from catfold.backends.frames.frames import ArrowFrame
+from catfold.errors import require_columns
+from catfold.features.feature import Need
+from catfold.files.contents import FileContents
+from catfold.files.copies import Together
+from catfold.files.inputs import NewRows, read_part
+from catfold.files.reading.labels import LabelReader, typed_label
+from catfold.files.reading.numbers import NumberReader
+from catfold.files.reading.source import ReadOptions
+from catfold.files.reading.table import Table
+from catfold.files.reading.times import read_times, spells_dates
+from catfold.holdouts.copies import GROUP, WEIGHT, Copies
+from catfold.holdouts.past import Past
+from catfold.holdouts.repeats import sample_positions
+from catfold.kernels.arrays import Column, take_rows
+from catfold.keys.parts import Part
+from catfold.keys.values import is_text
+from catfold.keys.vocabulary import Coder
+from catfold.model.model import Model
+from catfold.model.plan import Plan, holdout_columns
+from catfold.model.planning import make_plan
+from catfold.model.rows import Rows
+from catfold.model.settings import Settings
+from catfold.sources.batches import Batches
+from catfold.tallies.measure import Measure
+from catfold.tallies.target import read_weights
+
+
+class TrainingFile(Batches):
+    def __init__(
+        self,
+        table: Table,
+        plan: Plan,
+        numbers: NumberReader,
+        labels: LabelReader | None,
+        fitted: NewRows | None = None,
+    ) -> None:
+        super().__init__()
+        self.table, self.plan, self.numbers, self.labels = table, plan, numbers, labels
+        self.fitted, self.together = fitted, False
+        names = [*plan.columns_read, plan.target, plan.weight, *plan.holdout_columns]
+        self.needed = [name for name in dict.fromkeys(names) if name is not None]
+
+    @classmethod
+    def first(
+        cls,
+        path: str,
+        options: ReadOptions,
+        target: str | None,
+        weight: str | None,
+        asked: Settings,
+    ) -> tuple["TrainingFile", Settings]:
+        """Reads it through once, to see which columns are numbers. `positive` gets its type."""
+        special = [x for x in (target, weight, *holdout_columns(asked.holdout)) if x is not None]
+        table = Table(path, options, [*special, *_columns_named(asked)])
+        numbers = _numbers(table, [x for x in table.names if x in table.untyped], special, weight)
+        labels = (
+            _labels(table, target, numbers, asked.measure) if Need.LABELS in asked.needs else None
+        )
+        if asked.positive is not None:
+            positive = (labels.label if labels else typed_label)(asked.positive)
+            asked = Settings(asked.encoder, **asked.arguments | {"positive": positive})
+        contents = FileContents(table, numbers, asked.columns is None)
+        plan = make_plan(asked, table.names, contents, target, weight)
+        return cls(table, plan, numbers, labels), asked
+
+    @classmethod
+    def later(cls, path: str, options: ReadOptions, model: Model, plan: Plan) -> "TrainingFile":
+        """`plan` is the model's, with this file's target and weight."""
+        special = [name for name in (plan.target, plan.weight) if name]
+        new, target, weight = NewRows(path, options, model, special), plan.target, plan.weight
+        numbers, known = _numbers(new.table, [], special, weight), model.tallies.target
+        labels = _labels(new.table, target, numbers, plan.measure, known.classes if known else ())
+        return cls(new.table, plan, numbers, labels, new)
+
+    def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        start, more = 0, self.marker.copies.columns if self.together else ()
+        for batch in self.table.batches(purpose, [*columns, *more, *self.needed]):
+            yield self.marked(batch, start)
+            start += len(batch)
+
+    def marked(self, batch: pa.Table, start: int) -> pa.Table:
+        return self.marker.marked(batch, start) if self.together else batch
+
+    def whole(self) -> Rows:
+        others = self.plan.others if self.plan.holdout is not None else []
+        return self.rows(self.table.whole([*self.needed, *self.plan.covariates, *others]))
+
+    def rows(self, table: pa.Table, learning: bool = True) -> Rows:
+        """Unless `learning`, only what it takes to deal and encode them."""
+        plan, by = self.plan, GROUP if self.together else self.plan.by
+        read = (
+            self.fitted.reader(table)
+            if self.fitted
+            else lambda name: read_part(self.table, plan.parts[name], table)
+        )
+        coder, groups = Coder(read, len(table), plan.spelling), None if by is None else table[by]
+        rows = Rows(coder, ArrowFrame(table).take, plan.measure, groups=groups)
+        if not learning:
+            return rows
+        numbers = {x: self._numbers(table, x) for x in plan.covariates if x in table.column_names}
+        times = self._times(table, plan.holdout) if isinstance(plan.holdout, Past) else {}
+        name = WEIGHT if self.together else plan.weight
+        weight = None if name is None else read_weights(self._numbers(table, name))
+        return replace(rows, y=self._labels(table), weight=weight, typed={**numbers, **times})
+
+    def copies(self, plan: Plan) -> Copies | None:
+        return self._copies
+
+    @cached_property
+    def _copies(self) -> Copies | None:
+        """From a sample, without holding the table."""
+        size, start, parts = self.table.count_rows(self.needed[0]), 0, []
+        positions = sample_positions(size)
+        for batch in self.tables("Checking", self.plan.others):
+            inside = (positions >= start) & (positions < start + len(batch))
+            parts.append(take_rows(batch, positions[inside] - start))
+            start += len(batch)
+        return self.rows(pa.concat_tables(parts)).copies(self.plan, size)
+
+    @cached_property
+    def marker(self) -> Together:
+        assert self._copies
+        batches = self.tables("Matching", self._copies.columns)
+        return Together(self._copies, ((x, self.rows(x).weight) for x in batches), self._labels)
+
+    def streams(self) -> bool:
+        """Whether batches give what the whole table would."""
+        if self.plan.row_by_row or Need.ALL_ROWS in self.plan.needs:
+            return False
+        self.table.release()
+        if not (self.plan.minds_copies(training=True) and self._copies):
+            return True
+        # With --by, a copy's group is the lowest id, which only the whole table gives.
+        return self.plan.by is None and self.marker.suffices
+
+    def keep_together(self, plan: Plan, copies: Copies) -> None:
+        self.together = bool(self.marker)
+        super().keep_together(plan, copies)
+
+    def _labels(self, table: pa.Table) -> Column | None:
+        if self.plan.target is None or Need.LABELS not in self.plan.needs:
+            return None
+        cells = table[self.plan.target]
+        return self.labels.read(cells) if self.labels else cells
+
+    def _numbers(self, batch: pa.Table, name: str) -> Column:
+        cells = batch[name]
+        return self.numbers.read(name, cells) if name in self.numbers.profiles else cells
+
+    def _times(self, batch: pa.Table, past: Past) -> Mapping[str, Column]:
+        times = {}
+        for name in holdout_columns(past):
+            profile, spans = self.numbers.profiles.get(name), isinstance(past.delay, timedelta)
+            if profile and (profile.odd or spells_dates(batch[name], spans)):
+                times[name] = read_times(name, batch[name], self.table.options.day_first)
+                continue
+            if profile:
+                self.numbers.require_numbers(name, "the time column")
+            times[name] = self._numbers(batch, name)
+        return times
+
+
+def _columns_named(asked: Settings) -> list[str]:
+    lists = [x for x in (asked.columns, asked.crosses) if isinstance(x, list)]
+    items = chain(*lists, (asked.parents or {}).items())
+    named = (x for item in items for x in (item if isinstance(item, tuple) else [item]))
+    return [x.source if isinstance(x, Part) else x for x in named]
+
+
+def _numbers(
+    table: Table, wanted: list[str], special: list[str], weight: str | None
+) -> NumberReader:
+    require_columns(special, table.names)
+    texts = [name for name in special if _holds_text(table.schema.field(name).type)]
+    numbers = NumberReader(table, dict.fromkeys([*wanted, *texts]))
+    if weight in numbers.profiles:
+        numbers.require_numbers(weight, "the weight")
+    return numbers
+
+
+def _labels(
+    table: Table, target: str | None, numbers: NumberReader, measure: Measure, known: Any = ()
+) -> LabelReader | None:
+    kind = measure.target_type if measure.positive is None else "binary"
+    return LabelReader(table, target, numbers, kind, known) if target in numbers.profiles else None
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    """An ordered categorical is not read as text, since it declares its classes."""
+    return is_text(kind.value_type if pa.types.is_dictionary(kind) and not kind.ordered else kind)

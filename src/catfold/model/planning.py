@@ -1,0 +1,192 @@
+"""From the settings and what a table's columns hold, to a plan."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from catfold.errors import CatfoldError, require_columns
+from catfold.features.feature import Need
+from catfold.features.field import Field
+from catfold.features.registry import IF_FEW_LEVELS
+from catfold.holdouts.folds import Folds
+from catfold.kernels.arrays import Key
+from catfold.keys.notation import INTERVALS, Notations
+from catfold.keys.parts import Part, Plain
+from catfold.keys.roles import Contents, default_columns, role_of
+from catfold.model.orders import as_levels
+from catfold.model.plan import MOST_COVARIATES, Plan, column_name, holdout_columns
+from catfold.model.settings import ENCODERS, Settings
+
+
+def make_plan(
+    settings: Settings,
+    inputs: Sequence[str],
+    contents: Contents,
+    y: Any = None,
+    weight: Any = None,
+    groups: Any = None,
+    positional: bool = False,
+) -> Plan:
+    """Of checked settings. By default there may be no field."""
+    holdout, parts = settings.holdout, _Parts(inputs, contents, positional)
+    target, weight, by = (column_name(argument, positional) for argument in (y, weight, groups))
+    reserved = [x for x in (target, weight, by, *holdout_columns(holdout)) if x is not None]
+    require_columns(reserved, inputs)
+    if isinstance(holdout, Folds) and holdout.by is not None:
+        if groups is not None:
+            raise CatfoldError(
+                f"groups are given twice: by column {holdout.by!r} and by `groups`. "
+                "Use one; with metadata routing, set_fit_request(groups=False) declines them."
+            )
+        by = holdout.by
+    free = [name for name in inputs if name not in reserved]
+    parents = {parts.name(a): parts.name(b) for a, b in (settings.parents or {}).items()}
+    named, skipped = _choose(settings, free, parents, parts)
+    plan = Plan(
+        settings.encoder,
+        tuple(inputs),
+        parts.found,
+        tuple(Field(columns, _key(columns, parents)) for columns in named),
+        settings.measure,
+        settings.spelling,
+        tuple(skipped),
+        target,
+        weight,
+        positional,
+        bool(settings.keep),
+        bool(settings.sparse),
+        holdout=holdout,
+        seed=settings.seed,
+        by=None if holdout is None else by,
+        given_groups=groups is not None,
+        named=settings.columns is not None,
+    )
+    if not plan.fields and (plan.named or not inputs):
+        raise CatfoldError(
+            "there is no column to encode. Give a table that has one, and name it in `columns`."
+        )
+    if target in plan.columns_read:
+        raise CatfoldError(
+            f"column {target!r} is the target, so it cannot be encoded. Remove it from `columns`."
+        )
+    plan = _with_features(plan, settings, parts)
+    if not plan.needs_sample:
+        return plan
+    unread = (name for name in free if name not in plan.columns_read)
+    numbers = (name for name in unread if role_of(contents.type(name)) in ("integer", "float"))
+    return replace(plan, covariates=tuple(islice(numbers, MOST_COVARIATES)))
+
+
+class _Parts:
+    """Turns whatever stands for a column into a part."""
+
+    def __init__(self, inputs: Sequence[str], contents: Contents, positional: bool) -> None:
+        self.inputs, self.known = inputs, set(inputs)
+        self.contents, self.positional = contents, positional
+        self.found: dict[str, Part] = {}
+
+    def name(self, item: Any) -> str:
+        column = item.column if isinstance(item, Part) else item
+        if self.positional and isinstance(column, int | np.integer):
+            column = f"x{column % len(self.inputs) if column < 0 else column}"
+        if (column := str(column)) not in self.known:
+            require_columns([column], self.inputs)
+        if not isinstance(item, Part):
+            self.found[column] = Plain(column)
+            return column
+        part = replace(item, column=column).learn(self.contents.head([column])[column])
+        if part.name in self.known or self.found.setdefault(part.name, part) != part:
+            raise CatfoldError(
+                f"{item!r} would be called {part.name!r}, as another column is. Rename or drop one."
+            )
+        return part.name
+
+    def notations(self, key: Key) -> Notations:
+        found = {
+            name: self.contents.decimal_mark(name)
+            or (role_of(self.contents.type(name)) in ("category", "text") and INTERVALS)
+            for name in key
+            if name in self.known
+        }
+        return tuple((name, notation) for name, notation in found.items() if notation)
+
+
+def _choose(
+    settings: Settings, free: list[str], parents: dict[str, str], parts: _Parts
+) -> tuple[list[Key], list[str]]:
+    """The columns and crosses to encode, and the columns that are skipped."""
+    columns = settings.columns
+    skipped: list[str] = []
+    if columns is None:
+        chosen, skipped = default_columns(free, parts.contents, parts.positional)
+        # To give a column a parent is to name it.
+        columns = (
+            [name for name in free if name in parents or name in chosen] if parents else chosen
+        )
+        columns += [parts.found[child] for child in parents if child not in parts.known]
+        skipped = [name for name in skipped if name not in parents]
+    elif isinstance(columns, str) or not isinstance(columns, Iterable):
+        columns = free if columns == "all" else [columns]
+    crosses = settings.crosses if isinstance(settings.crosses, list | tuple | dict) else []
+    for cross in crosses:
+        if not isinstance(cross, tuple | list) or len(cross) < 2:
+            raise CatfoldError(
+                f"crosses holds {cross!r}. Give a list of tuples, such as [('a', 'b')]."
+            )
+    items = [item if isinstance(item, tuple | list) else [item] for item in (*columns, *crosses)]
+    if not parts.positional:  # to name all that are absent at once
+        require_columns(
+            (str(x) for item in items for x in item if not isinstance(x, Part)), parts.inputs
+        )
+    return list(dict.fromkeys(tuple(map(parts.name, item)) for item in items)), skipped
+
+
+def _key(columns: Key, parents: dict[str, str]) -> Key:
+    if not columns or len(set(columns)) < len(columns):
+        raise CatfoldError(f"the cross {columns!r} must name two or more different columns.")
+    return tuple(dict.fromkeys(part for name in columns for part in _lineage(name, parents)))
+
+
+def _lineage(name: str, parents: dict[str, str]) -> list[str]:
+    line = [name]
+    while line[0] in parents:
+        if parents[line[0]] in line:
+            raise CatfoldError(f"`parents` leads column {name!r} in a circle. Remove one link.")
+        line.insert(0, parents[line[0]])
+    return line
+
+
+def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
+    order, defaults = settings.order, settings.has_default_features
+    if isinstance(order, Mapping):
+        given = {plan.field(column).name: levels for column, levels in order.items()}
+    else:
+        given = {} if isinstance(order, str) else {field.name: order for field in plan.fields}
+    ordered = Need.ORDER in settings.needs
+    singles = (field.name for field in plan.fields if ordered and len(field.key) == 1)
+    listed = {name: as_levels(name, given[name]) for name in singles if name in given}
+
+    usual = order if isinstance(order, str) else "auto"
+    features = tuple(settings.feature(kind, order=usual) for kind in settings.feature_kinds)
+    with_list = tuple(settings.feature(kind, order="given") for kind in settings.feature_kinds)
+    if_few = tuple(settings.feature(kind, order=usual) for kind in IF_FEW_LEVELS if defaults)
+    fields = tuple(
+        Field(
+            field.columns,
+            field.key,
+            with_list if field.name in listed else features,
+            settings.holdout_kind,
+            suffixed=plan.keep or field.is_cross or ENCODERS[settings.encoder] is None,
+            defaults=defaults,
+            if_few_levels=if_few,
+            notations=parts.notations(field.key) if ordered or defaults else (),
+        )
+        for field in plan.fields
+    )
+    # A cross is judged by the labels that it explains, so some feature of its own must read them.
+    reads_labels = any(Need.LABELS in x.needs and Need.JOINT_FIT not in x.needs for x in features)
+    searches = isinstance(settings.crosses, str) and reads_labels
+    return replace(plan, fields=fields, searches=searches, orders=tuple(listed.items()))

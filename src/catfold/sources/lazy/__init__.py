@@ -1,0 +1,1 @@
+"""Fitting lazy tables: Polars in batches, and DuckDB and Spark in the database."""

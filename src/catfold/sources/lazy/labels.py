@@ -1,0 +1,133 @@
+"""A lazy table's labels and weights, as the expressions that `Terms` takes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.backends.lazy.engine import Engine
+from catfold.backends.lazy.expressions import Functions, level
+from catfold.errors import CatfoldError
+from catfold.features.feature import Need
+from catfold.kernels.arrays import to_arrow, to_numpy
+from catfold.kernels.limits import MAX_CLASSES
+from catfold.model.plan import Plan
+from catfold.tallies.measure import Terms
+from catfold.tallies.tally import unit_for
+from catfold.tallies.target import Target, read_weights, warn_if_class_codes
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    engine: Engine
+    plan: Plan
+    weights: str | None  # their column
+    size: int = 0  # of the table
+    heaviest: float = 1.0
+    found: Target | None = None  # None if there are no labels
+    classes: tuple[Any, ...] = ()  # as the engine holds them
+
+    @classmethod
+    def survey(
+        cls, engine: Engine, plan: Plan, weights: str | None, target: Target | None = None
+    ) -> "LabelColumns":
+        """Check the weights and learn the kind of target, from a few values that stand for all.
+
+        A `target` that is known already keeps its centre.
+        """
+        y, measure = plan.target if Need.LABELS in plan.needs else None, plan.measure
+        guessed = measure.target_type == "auto" and measure.positive is None
+        numeric = y is not None and (
+            measure.target_type == "continuous" or (guessed and engine.dtypes[y].is_numeric())
+        )
+        facts = {"rows": nw.len()}
+        if weights is not None:
+            value = _numbers(engine, weights)
+            facts |= {"lightest": value.fill_null(-1.0).min(), "heaviest": value.max()}
+        if y is not None and numeric:
+            value = _numbers(engine, y)
+            facts |= {"low": value.min(), "high": value.max(), "fraction": (value % 1).abs().max()}
+        found = engine.collect(engine.frame.select(**facts)).to_pylist()[0]
+        labels = cls(engine, plan, weights, found["rows"], found.get("heaviest") or 1.0)
+        if weights is not None and found["rows"]:
+            read_weights(to_arrow(np.array([found["lightest"], found["heaviest"]], float)))
+        if y is None or (numeric and found["low"] is None):
+            return labels
+        if not numeric or (
+            not found["fraction"] and found["low"] in (0, 1) and 2 <= found["high"] <= 20
+        ):
+            labels = labels._with_counted(y)
+        else:
+            between = (found["low"] + found["high"]) / 2 if found["fraction"] else found["low"]
+            values = to_arrow(np.array([found["low"], between, found["high"]]))
+            labels = replace(labels, found=measure.labels(values, None).target)
+        return replace(labels, found=target or labels.found)
+
+    def _with_counted(self, y: str) -> "LabelColumns":
+        """For labels that are few."""
+        engine, measure = self.engine, self.plan.measure
+        counted = engine.frame.select(y=level(engine, y)).drop_nulls().group_by("y")
+        table = engine.collect(counted.agg(rows=nw.len()).head(MAX_CLASSES + 1))
+        if not len(table):
+            return self
+        values = table["y"]
+        if (order := engine.declared(y)) is not None:
+            places = pc.index_in(values, order).combine_chunks()
+            values = pa.DictionaryArray.from_arrays(places, order, ordered=True)
+        repeats = np.repeat(np.arange(len(table)), np.minimum(to_numpy(table["rows"]), 80))
+        labels = replace(measure, counted=False).labels(values.take(to_arrow(repeats)), None)
+        if measure.target_type == "auto":
+            warn_if_class_codes(labels)
+        classes = tuple(
+            values[int(repeats[member.argmax()])].as_py() if member.any() else None
+            for member in (labels.values if labels.target.classes else [])
+        )
+        return replace(self, found=labels.target, classes=classes)
+
+    @property
+    def row_weight(self) -> nw.Expr:
+        """With or without a label."""
+        if self.weights is None:
+            return nw.lit(1.0, nw.Float64)
+        return level(self.engine, self.weights).cast(nw.Float64)
+
+    def counts(self) -> dict[str, nw.Expr]:
+        """What each row adds to `Counts`."""
+        return {
+            "rows": self.plan.measure.rows(self.row_weight, Functions),
+            "total": self.row_weight,
+        }
+
+    def terms(self) -> Terms | None:
+        if self.plan.target is None or self.found is None:
+            return None
+        y = level(self.engine, self.plan.target)
+        values = [nw.lit(False) if label is None else y == label for label in self.classes]
+        values = values or [y.cast(nw.Float64) - self.found.center]
+        *values, weight = (
+            Functions.where(y.is_null(), 0.0, value.cast(nw.Float64))
+            for value in (*values, self.row_weight)
+        )
+        uneven = self.weights is not None and not self.plan.measure.counted
+        return Terms.of(self.found, values, weight, unit_for(self.heaviest) if uneven else None)
+
+
+def named(terms: Terms | None, columns: dict[str, nw.Expr]) -> Terms | None:
+    """Add each term to `columns`, and give its name there."""
+
+    def add(term: nw.Expr) -> str:
+        columns[name := f"term{len(columns)}"] = term
+        return name
+
+    return terms and terms.each(add)
+
+
+def _numbers(engine: Engine, name: str) -> nw.Expr:
+    if not (engine.dtypes[name].is_numeric() or engine.dtypes[name] == nw.Boolean):
+        raise CatfoldError(
+            f"column {name!r} holds {engine.dtypes[name]} values. Cast it to numbers."
+        )
+    return level(engine, name).cast(nw.Float64)
