@@ -25,10 +25,14 @@ if TYPE_CHECKING:
     from _typeshed import SupportsItems  # a Mapping would refuse dict[str, str] for its narrow keys
 
     from catfold import Folds, Past, Sigmoid
+    from catfold.keys.parts import Part
 
-Name: TypeAlias = "str | Whole"
+Name: TypeAlias = "str | Whole | Part"
+DateUnit: TypeAlias = Literal[
+    "year", "quarter", "month", "week", "dayofyear", "day", "weekday", "hour", "minute"
+]
 Feature: TypeAlias = Literal[
-    "target", "frequency", "log_count", "joint", "woe", "ordinal", "onehot"
+    "target", "frequency", "log_count", "joint", "woe", "ordinal", "onehot", "binary"
 ]
 
 Whole: TypeAlias = int | np.integer

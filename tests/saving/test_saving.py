@@ -114,9 +114,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_there_is_a_released_file_of_each_encoder():
+def test_there_is_a_file_of_each_released_encoder():
     kinds = {type(cf.load(path)).__name__ for path in FIXTURES}
-    assert kinds == {name for name in cf.__all__ if name.endswith("Encoder")}
+    assert kinds == {name for name in cf.__all__ if name.endswith("Encoder")} - {"BinaryEncoder"}
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)

@@ -1,5 +1,6 @@
 """Frequency encoding."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from catfold import hints
@@ -8,6 +9,7 @@ from catfold.publishing import public
 
 
 @public
+@dataclass(eq=False, repr=False)
 class FrequencyEncoder(Encoder):
     """Replace each level with how often it occurred in training. It needs no target.
 
@@ -35,25 +37,13 @@ class FrequencyEncoder(Encoder):
     2  0.25
     """
 
-    def __init__(
-        self,
-        columns: hints.Columns = None,
-        *,
-        normalize: bool = True,
-        min_count: hints.Whole = 1,
-        unseen: Literal["rarest"] | hints.Unseen = "rarest",
-        keep: bool = False,
-        ignore_case: bool = False,
-        trim: bool = False,
-        dtype: hints.Dtype = "float64",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.columns = columns
-        self.normalize = normalize
-        self.min_count = min_count
-        self.unseen = unseen
-        self.keep = keep
-        self.ignore_case = ignore_case
-        self.trim = trim
-        self.dtype = dtype
-        self.n_jobs = n_jobs
+    columns: hints.Columns = None
+    _: KW_ONLY
+    normalize: bool = True
+    min_count: hints.Whole = 1
+    unseen: Literal["rarest"] | hints.Unseen = "rarest"
+    keep: bool = False
+    ignore_case: bool = False
+    trim: bool = False
+    dtype: hints.Dtype = "float64"
+    n_jobs: int | None = None

@@ -1,5 +1,6 @@
 """One-hot encoding."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from catfold import hints
@@ -16,6 +17,7 @@ else:
 
 
 @public
+@dataclass(eq=False, repr=False)
 class OneHotEncoder(InvertibleEncoder, Generic[Sparse]):
     """Replace each column with a 0/1 column for each of its levels. It needs no target.
 
@@ -49,27 +51,14 @@ class OneHotEncoder(InvertibleEncoder, Generic[Sparse]):
     2          0          0
     """
 
-    def __init__(
-        self,
-        columns: hints.Columns = None,
-        *,
-        max_levels: hints.Whole | None = None,
-        drop: hints.Drop = None,
-        sparse: Sparse = False,  # type: ignore[assignment]
-        min_count: hints.Whole = 1,
-        unseen: Literal["zeros", "error", "auto"] = "zeros",
-        keep: bool = False,
-        ignore_case: bool = False,
-        trim: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.columns = columns
-        self.max_levels = max_levels
-        self.drop = drop
-        self.sparse = sparse
-        self.min_count = min_count
-        self.unseen = unseen
-        self.keep = keep
-        self.ignore_case = ignore_case
-        self.trim = trim
-        self.n_jobs = n_jobs
+    columns: hints.Columns = None
+    _: KW_ONLY
+    max_levels: hints.Whole | None = None
+    drop: hints.Drop = None
+    sparse: Sparse = False  # type: ignore[assignment]
+    min_count: hints.Whole = 1
+    unseen: Literal["zeros", "error", "auto"] = "zeros"
+    keep: bool = False
+    ignore_case: bool = False
+    trim: bool = False
+    n_jobs: int | None = None

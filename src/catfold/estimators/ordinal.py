@@ -1,11 +1,14 @@
 """Ordinal encoding."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from catfold import hints
 from catfold.estimators.invertible import InvertibleEncoder
 from catfold.publishing import public
 
 
 @public
+@dataclass(eq=False, repr=False)
 class OrdinalEncoder(InvertibleEncoder):
     """Replace each level with its place in an order, from 0. Missing and pooled levels come last.
 
@@ -34,25 +37,13 @@ class OrdinalEncoder(InvertibleEncoder):
     ['high', 'low']
     """
 
-    def __init__(
-        self,
-        columns: hints.Columns = None,
-        *,
-        order: hints.Order = "auto",
-        min_count: hints.Whole = 1,
-        unseen: hints.Unseen = -1,
-        keep: bool = False,
-        ignore_case: bool = False,
-        trim: bool = False,
-        dtype: hints.Dtype = "float64",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.columns = columns
-        self.order = order
-        self.min_count = min_count
-        self.unseen = unseen
-        self.keep = keep
-        self.ignore_case = ignore_case
-        self.trim = trim
-        self.dtype = dtype
-        self.n_jobs = n_jobs
+    columns: hints.Columns = None
+    _: KW_ONLY
+    order: hints.Order = "auto"
+    min_count: hints.Whole = 1
+    unseen: hints.Unseen = -1
+    keep: bool = False
+    ignore_case: bool = False
+    trim: bool = False
+    dtype: hints.Dtype = "float64"
+    n_jobs: int | None = None

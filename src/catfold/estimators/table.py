@@ -1,6 +1,7 @@
 """Several features for each column, from one pass over it."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from catfold import hints
@@ -9,6 +10,7 @@ from catfold.publishing import public
 
 
 @public
+@dataclass(eq=False, repr=False)
 class TableEncoder(Encoder):
     """Give each categorical column several features, named ``<column>_<feature>``.
 
@@ -19,7 +21,7 @@ class TableEncoder(Encoder):
     ----------
     {columns}
     features : "auto", str or list of str, default "auto"
-        "target", "frequency", "woe", "ordinal" and "onehot" are as in their own encoders.
+        "target", "frequency", "woe", "ordinal", "onehot" and "binary" are as in their own encoders.
         "log_count" is the log of a level's rows, counting the row itself. "joint" is one output,
         or one a class: the sum of all columns' effects, fitted together. It cannot be had under
         `Past`, "loo" or "ordered". "auto" is "target", "log_count" and, where possible, "joint".
@@ -53,58 +55,31 @@ class TableEncoder(Encoder):
     ['city_target', 'city_log_count', 'size', 'joint']
     """
 
-    def __init__(
-        self,
-        columns: hints.Columns = None,
-        *,
-        features: Literal["auto"] | hints.Feature | Sequence[hints.Feature] = "auto",
-        crosses: hints.Crosses = "auto",
-        smooth: hints.Smooth = "auto",
-        cv: hints.Holdout = "auto",
-        noise: float = 0.0,
-        statistic: hints.Statistic = "mean",
-        parents: hints.Parents = None,
-        target_type: hints.TargetType = "auto",
-        positive: object = None,
-        scorecard: bool = False,
-        normalize: bool = True,
-        order: hints.Order = "auto",
-        max_levels: hints.Whole | None = None,
-        drop: hints.Drop = None,
-        weight_type: hints.WeightType = "relative",
-        min_count: hints.Whole = 1,
-        unseen: hints.Unseen = "auto",
-        keep: bool = False,
-        ignore_case: bool = False,
-        trim: bool = False,
-        dtype: hints.Dtype = "float64",
-        n_jobs: int | None = None,
-        random_state: hints.Seed = 0,
-    ) -> None:
-        self.columns = columns
-        self.features = features
-        self.crosses = crosses
-        self.smooth = smooth
-        self.cv = cv
-        self.noise = noise
-        self.statistic = statistic
-        self.parents = parents
-        self.target_type = target_type
-        self.positive = positive
-        self.scorecard = scorecard
-        self.normalize = normalize
-        self.order = order
-        self.max_levels = max_levels
-        self.drop = drop
-        self.weight_type = weight_type
-        self.min_count = min_count
-        self.unseen = unseen
-        self.keep = keep
-        self.ignore_case = ignore_case
-        self.trim = trim
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    columns: hints.Columns = None
+    _: KW_ONLY
+    features: Literal["auto"] | hints.Feature | Sequence[hints.Feature] = "auto"
+    crosses: hints.Crosses = "auto"
+    smooth: hints.Smooth = "auto"
+    cv: hints.Holdout = "auto"
+    noise: float = 0.0
+    statistic: hints.Statistic = "mean"
+    parents: hints.Parents = None
+    target_type: hints.TargetType = "auto"
+    positive: object = None
+    scorecard: bool = False
+    normalize: bool = True
+    order: hints.Order = "auto"
+    max_levels: hints.Whole | None = None
+    drop: hints.Drop = None
+    weight_type: hints.WeightType = "relative"
+    min_count: hints.Whole = 1
+    unseen: hints.Unseen = "auto"
+    keep: bool = False
+    ignore_case: bool = False
+    trim: bool = False
+    dtype: hints.Dtype = "float64"
+    n_jobs: int | None = None
+    random_state: hints.Seed = 0
 
     @property
     def crosses_(self) -> dict[tuple[str, ...], float | None]:

@@ -1,5 +1,6 @@
 """Target (mean) encoding."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from catfold import hints
@@ -8,6 +9,7 @@ from catfold.publishing import public
 
 
 @public
+@dataclass(eq=False, repr=False)
 class TargetEncoder(Encoder):
     """Replace each level with the smoothed mean of the target.
 
@@ -39,41 +41,21 @@ class TargetEncoder(Encoder):
     2  0.500
     """
 
-    def __init__(
-        self,
-        columns: hints.Columns = None,
-        *,
-        smooth: hints.Smooth = "auto",
-        cv: hints.Holdout = 10,
-        noise: float = 0.0,
-        statistic: hints.Statistic = "mean",
-        parents: hints.Parents = None,
-        target_type: hints.TargetType = "auto",
-        positive: object = None,
-        weight_type: hints.WeightType = "relative",
-        min_count: hints.Whole = 1,
-        unseen: Literal["prior"] | hints.Unseen = "prior",
-        keep: bool = False,
-        ignore_case: bool = False,
-        trim: bool = False,
-        dtype: hints.Dtype = "float64",
-        n_jobs: int | None = None,
-        random_state: hints.Seed = 0,
-    ) -> None:
-        self.columns = columns
-        self.smooth = smooth
-        self.cv = cv
-        self.noise = noise
-        self.statistic = statistic
-        self.parents = parents
-        self.target_type = target_type
-        self.positive = positive
-        self.weight_type = weight_type
-        self.min_count = min_count
-        self.unseen = unseen
-        self.keep = keep
-        self.ignore_case = ignore_case
-        self.trim = trim
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    columns: hints.Columns = None
+    _: KW_ONLY
+    smooth: hints.Smooth = "auto"
+    cv: hints.Holdout = 10
+    noise: float = 0.0
+    statistic: hints.Statistic = "mean"
+    parents: hints.Parents = None
+    target_type: hints.TargetType = "auto"
+    positive: object = None
+    weight_type: hints.WeightType = "relative"
+    min_count: hints.Whole = 1
+    unseen: Literal["prior"] | hints.Unseen = "prior"
+    keep: bool = False
+    ignore_case: bool = False
+    trim: bool = False
+    dtype: hints.Dtype = "float64"
+    n_jobs: int | None = None
+    random_state: hints.Seed = 0

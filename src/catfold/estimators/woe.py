@@ -1,5 +1,6 @@
 """Weight-of-evidence encoding."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, cast
 
 from catfold import hints
@@ -9,6 +10,7 @@ from catfold.publishing import public
 
 
 @public
+@dataclass(eq=False, repr=False)
 class WoEEncoder(Encoder):
     """Replace each level with its smoothed log-odds of the event, minus the overall log-odds.
 
@@ -43,40 +45,22 @@ class WoEEncoder(Encoder):
     2  0.000
     """
 
-    def __init__(
-        self,
-        columns: hints.Columns = None,
-        *,
-        smooth: hints.Smooth = "auto",
-        cv: hints.Holdout = 10,
-        parents: hints.Parents = None,
-        positive: object = None,
-        scorecard: bool = False,
-        weight_type: hints.WeightType = "relative",
-        min_count: hints.Whole = 1,
-        unseen: Literal["prior"] | hints.Unseen = "prior",
-        keep: bool = False,
-        ignore_case: bool = False,
-        trim: bool = False,
-        dtype: hints.Dtype = "float64",
-        n_jobs: int | None = None,
-        random_state: hints.Seed = 0,
-    ) -> None:
-        self.columns = columns
-        self.smooth = smooth
-        self.cv = cv
-        self.parents = parents
-        self.positive = positive
-        self.scorecard = scorecard
-        self.weight_type = weight_type
-        self.min_count = min_count
-        self.unseen = unseen
-        self.keep = keep
-        self.ignore_case = ignore_case
-        self.trim = trim
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    columns: hints.Columns = None
+    _: KW_ONLY
+    smooth: hints.Smooth = "auto"
+    cv: hints.Holdout = 10
+    parents: hints.Parents = None
+    positive: object = None
+    scorecard: bool = False
+    weight_type: hints.WeightType = "relative"
+    min_count: hints.Whole = 1
+    unseen: Literal["prior"] | hints.Unseen = "prior"
+    keep: bool = False
+    ignore_case: bool = False
+    trim: bool = False
+    dtype: hints.Dtype = "float64"
+    n_jobs: int | None = None
+    random_state: hints.Seed = 0
 
     @property
     def information_value_(self) -> dict[str, float]:

@@ -27,35 +27,106 @@ class Part(ABC):
 
     @property
     def source(self) -> str:
-        """The column's name in the plan."""
+        """The name of its column, as text."""
         return str(self.column)
 
     def learn(self, head: Column) -> Self:
-        """With whatever the first rows of the fit settle."""
+        """Settle what the fit's column decides. An encoder calls this and the other methods.
+
+        Parameters
+        ----------
+        head : Arrow array
+            The first cells of the column, or all.
+
+        Returns
+        -------
+        Part
+            The one that is saved.
+        """
         return self
 
     @abstractmethod
-    def array(self, cells: Column) -> Column: ...
+    def array(self, cells: Column) -> Column:
+        """Compute the levels of a column in memory.
+
+        Parameters
+        ----------
+        cells : Arrow array
+            Of the column.
+
+        Returns
+        -------
+        Arrow array
+            A level for each.
+        """
 
     @abstractmethod
-    def one(self, cell: object) -> object: ...
+    def one(self, cell: object) -> object:
+        """Compute the level of one record.
 
-    def expr(self, cell: Any, kind: pa.DataType) -> Any:
-        """From a narwhals expression of that type. With None, its distinct cells go to `array`."""
+        Parameters
+        ----------
+        cell : object
+            A Python value.
+
+        Returns
+        -------
+        object
+            What `array` would give.
+        """
+
+    def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
+        """Compute the levels inside a lazy engine.
+
+        Parameters
+        ----------
+        cell : narwhals expression
+            The column.
+        kind : Arrow type
+            What it holds.
+        xp : object
+            Has `where` and a few other NumPy functions, for expressions.
+
+        Returns
+        -------
+        narwhals expression or None
+            With None, the engine's distinct cells go to `array`.
+        """
         return None
 
     def sql(self, cell: str, dialect: str) -> str | None:
-        """With None, the export refuses."""
+        """Compute the levels in an exported query.
+
+        Parameters
+        ----------
+        cell : str
+            The column, quoted.
+        dialect : str
+            As sqlglot names it.
+
+        Returns
+        -------
+        str or None
+            With None, the export is refused.
+        """
         return None
 
     def onnx(self, cell: str, graph: Any) -> str | None:
-        """From a tensor's name. With None, the export refuses."""
-        return None
+        """Compute the levels in an exported graph.
 
-    def refusal(self, export: str) -> CatfoldError:
-        return CatfoldError(
-            f"{export} cannot compute {self!r}. Add it to the table as a column, and fit on that."
-        )
+        Parameters
+        ----------
+        cell : str
+            The name of the column's tensor.
+        graph : Graph
+            To add nodes to.
+
+        Returns
+        -------
+        str or None
+            The name of their tensor. With None, the export is refused.
+        """
+        return None
 
 
 class Plain(Part):
@@ -73,7 +144,7 @@ class Plain(Part):
     def one(self, cell: object) -> object:
         return cell
 
-    def expr(self, cell: Any, kind: pa.DataType) -> Any:
+    def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
         return cell
 
     def sql(self, cell: str, dialect: str) -> str:
@@ -81,3 +152,9 @@ class Plain(Part):
 
     def onnx(self, cell: str, graph: Any) -> str:
         return cell
+
+
+def not_exportable(part: Part, export: str) -> CatfoldError:
+    return CatfoldError(
+        f"{export} cannot compute {part!r}. Add it to the table as a column, and fit on that."
+    )

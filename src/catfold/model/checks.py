@@ -164,6 +164,8 @@ def _check_decisive(model: Model, target: Target, name: str, label_name: str | N
 def _spells(levels: Levels, codes: Codes, tally: Tally, target: Target) -> bool:
     """Whether the commonest levels are their own labels, as text."""
     codes = codes[codes != levels.missing][: len(target.classes) or 2]
+    if target.kind != "continuous" and tally.weight[0, codes].sum() < tally.weight.sum() / 2:
+        return False  # as in ids that start with 0 and 1
     texts = [text.strip() for text in levels.values.take(to_arrow(codes)).to_pylist()]
     means = tally.sums[:, 0, codes] / tally.weight[0, codes]
     if not target.classes:

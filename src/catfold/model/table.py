@@ -23,9 +23,8 @@ def level_table(model: Model, field: Field) -> pa.Table:
             values.take(to_arrow(order))
         for name, values in tallies.vocabulary.decode(key).items()
     }  # fmt: skip
-    columns["count"] = to_arrow(
-        weight.astype(np.int64) if np.array_equal(counts.rows, counts.weight) else weight
-    )
+    is_count = np.array_equal(np.rint(counts.rows), counts.weight)
+    columns["count"] = to_arrow(weight.astype(np.int64) if is_count else weight)
     columns["frequency"] = to_arrow(weight / weight.sum())
     suffixes = [""]
     if tallies.target and key in tallies.labelled:

@@ -59,6 +59,7 @@ class Reading:
     @classmethod
     def of(cls, engine: Engine, part: Part) -> "Reading":
         cell, kind = level(engine, part.source), stored_type(engine, part.source)
-        if (expr := part.expr(cell, kind)) is None:
+        if (expr := part.expr(cell, kind, Functions)) is None:
             return cls(cell, None, part.array)
-        return cls(expr, part.array(pa.nulls(0, kind)).type)
+        kind = part.array(pa.nulls(0, kind)).type
+        return cls(expr.cast(nw.Int64) if expr is not cell and kind == pa.int64() else expr, kind)

@@ -13,6 +13,7 @@ from catfold.errors import CatfoldError, quote
 from catfold.features.output import Output
 from catfold.kernels.arrays import UNSEEN, Key
 from catfold.keys.levels import Levels
+from catfold.keys.parts import not_exportable
 from catfold.keys.values import SPACES, is_text, type_name
 from catfold.keys.vocabulary import with_parts
 from catfold.model.model import Model
@@ -88,7 +89,7 @@ def encode(
         part = model.plan.parts[key[0]]
         cells, kind = inputs[part.source]
         if (tensor := part.onnx(cells, graph)) is None:
-            raise part.refusal("ONNX")
+            raise not_exportable(part, "ONNX")
         # A ColumnTransformer turns integers into text when it sets them beside text.
         spelt = kind == STRING and levels.values.type == pa.int64()
         if (kind == STRING) != (input_type(levels) == STRING) and levels.kind and not spelt:

@@ -14,7 +14,7 @@ from sqlglot import exp
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import texts_to_arrow
 from catfold.keys.levels import Levels
-from catfold.keys.parts import Part
+from catfold.keys.parts import Part, not_exportable
 from catfold.keys.values import SPACES, type_name
 
 _MOST_REPLACEMENTS = 20  # SQLite's parser nests no deeper than a few dozen calls
@@ -91,7 +91,7 @@ class Dialect:
 
     def part(self, part: Part, column: Any) -> Any:
         if (text := part.sql(column.sql(self.name), self.name)) is None:
-            raise part.refusal(f"a {self.name} query")
+            raise not_exportable(part, f"a {self.name} query")
         return exp.Var(this=text)
 
     def level(self, column: Any, levels: Levels) -> Any:
