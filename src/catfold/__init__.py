@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from catfold.errors import CatfoldError as CatfoldError
     from catfold.errors import CatfoldWarning as CatfoldWarning
     from catfold.errors import LeakageWarning as LeakageWarning
+    from catfold.estimators.binary import BinaryEncoder as BinaryEncoder
     from catfold.estimators.frequency import FrequencyEncoder as FrequencyEncoder
     from catfold.estimators.loading import load as load
     from catfold.estimators.onehot import OneHotEncoder as OneHotEncoder
@@ -23,11 +24,14 @@ if TYPE_CHECKING:
     from catfold.insight.ranking import rank as rank
     from catfold.insight.reporting import report as report
     from catfold.kernels.compiled.switch import warm_up as warm_up
+    from catfold.keys.date_part import DatePart as DatePart
 
 # Each name is imported on first use, which keeps scikit-learn out of services and the command line.
 _HOMES = {
+    "BinaryEncoder": "estimators.binary",
     "CatfoldError": "errors",
     "CatfoldWarning": "errors",
+    "DatePart": "keys.date_part",
     "Encoding": "encoding",
     "Folds": "holdouts.folds",
     "FrequencyEncoder": "estimators.frequency",

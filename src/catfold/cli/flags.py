@@ -18,7 +18,7 @@ from catfold.keys.registry import PARTS
 from catfold.keys.values import parse
 from catfold.model.settings import Settings
 
-_KINDS = "|".join(name for name, kind in PARTS.items() if kind.options) or "(?!)"
+_KINDS = "|".join(name for name, kind in PARTS.items() if kind.options)
 
 
 def open_training(

@@ -1,5 +1,6 @@
 """Every feature."""
 
+from catfold.features.binary import Binary
 from catfold.features.counts import Frequency, LogCount
 from catfold.features.feature import Feature
 from catfold.features.joint import Joint
@@ -9,7 +10,8 @@ from catfold.features.target import TargetStatistic
 from catfold.features.woe import WoE
 
 FEATURES: dict[str, type[Feature]] = {
-    kind.name: kind for kind in (TargetStatistic, WoE, Frequency, LogCount, Joint, Ordinal, OneHot)
+    kind.name: kind
+    for kind in (TargetStatistic, WoE, Frequency, LogCount, Joint, Ordinal, OneHot, Binary)
 }
 # TableEncoder's own choice, less any that the holdout rules out.
 DEFAULTS = (TargetStatistic, LogCount, Joint)

@@ -1,5 +1,6 @@
 """Every kind of part."""
 
+from catfold.keys.date_part import DatePart
 from catfold.keys.parts import Part, Plain
 
-PARTS: dict[str, type[Part]] = {kind.kind: kind for kind in (Plain,)}
+PARTS: dict[str, type[Part]] = {kind.kind: kind for kind in (Plain, DatePart)}

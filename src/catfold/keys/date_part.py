@@ -1,0 +1,244 @@
+"""A part of a date or time as a level: its weekday, hour, month and so on."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cached_property, partial
+from operator import attrgetter, methodcaller
+from re import match
+from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold import hints
+from catfold.errors import CatfoldError, quote
+from catfold.kernels.arrays import Column, Numbers, gather, to_arrow, to_numpy
+from catfold.keys.dates import BLANK, HEAD_ROWS
+from catfold.keys.distinct import distinct
+from catfold.keys.parts import Part
+from catfold.keys.values import SPACES, Spelling, is_text, matches, parse, plain
+from catfold.publishing import public, without_defaults
+
+
+class _Unit(NamedTuple):
+    """How each route computes it."""
+
+    arrow: Callable[[Column], Column]
+    python: Callable[[datetime], int]
+    narwhals: Callable[[Any, Any], Any]
+    standard_sql: str
+    sqlite: str
+
+
+def _iso_weekday(times: Any, xp: Any = None) -> Any:
+    return (times.weekday() + 6) % 7 + 1  # Sunday is 0 on Spark
+
+
+def _iso_week(times: Any, xp: Any) -> Any:
+    """A week belongs to the year of its Thursday."""
+
+    def days_in(year: Any) -> Any:
+        return 365 + sum(
+            sign * (year // n - (year - 1) // n) for sign, n in ((1, 4), (-1, 100), (1, 400))
+        )
+
+    year, day = times.year(), times.ordinal_day() + 4 - _iso_weekday(times)
+    return (
+        xp.where(day < 1, day + days_in(year - 1), xp.where(day > days_in(year), 1, day)) + 6
+    ) // 7
+
+
+def _simple(name: str, code: str) -> _Unit:
+    sqlite = f"strftime('%{code}', {{}})"
+    return _Unit(getattr(pc, name), attrgetter(name), lambda x, _: getattr(x, name)(), name, sqlite)
+
+
+_UNITS = {
+    "year": _simple("year", "Y"),
+    "quarter": _Unit(
+        pc.quarter,
+        lambda x: (x.month + 2) // 3,
+        lambda x, _: (x.month() + 2) // 3,
+        "quarter",
+        "(strftime('%m', {}) + 2) / 3",
+    ),
+    "month": _simple("month", "m"),
+    "week": _Unit(
+        pc.iso_week,
+        lambda x: x.isocalendar().week,
+        _iso_week,
+        "week",
+        "(strftime('%j', {}, '-3 days', 'weekday 4') + 6) / 7",
+    ),
+    "dayofyear": _Unit(
+        pc.day_of_year,
+        lambda x: x.timetuple().tm_yday,
+        lambda x, _: x.ordinal_day(),
+        "doy",
+        "strftime('%j', {})",
+    ),
+    "day": _simple("day", "d"),
+    "weekday": _Unit(
+        partial(pc.day_of_week, count_from_zero=False),
+        methodcaller("isoweekday"),
+        _iso_weekday,
+        "isodow",
+        "(strftime('%w', {}) + 6) % 7 + 1",
+    ),
+    "hour": _simple("hour", "H"),
+    "minute": _simple("minute", "M"),
+}
+_TIMESTAMPS = {"duckdb": "TIMESTAMP", "postgres": "TIMESTAMP", "spark": "TIMESTAMP_NTZ"}
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=UTC), 86_400
+
+
+@public
+@dataclass(frozen=True, repr=False)
+class DatePart(Part):
+    """A part of a date or time, to encode wherever a column's name may stand.
+
+    It is called ``<column>_<unit>``, and its outputs follow the table's columns. The column itself
+    stays. A missing date gives the missing level.
+
+    Parameters
+    ----------
+    column : column name
+        It holds dates, datetimes, or text that spells them as ISO 8601 does.
+    unit : {"year", "quarter", "month", "week", "dayofyear", "day", "weekday", "hour", "minute"}
+        "day" is that of the month. Weeks and weekdays are ISO's, so Monday is 1.
+    zone : str, optional
+        For times with a zone: the one in which to read them, such as "Europe/Paris". By default
+        that of the column in the fit, or UTC for text with an offset. Later times are converted
+        to it. Times with and without a zone never stand in for each other.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"booked": pd.to_datetime(["2024-01-01", "2024-01-08", "2024-01-13"])})
+    >>> cf.FrequencyEncoder(cf.DatePart("booked", "weekday"), normalize=False).fit_transform(X)
+          booked  booked_weekday
+    0 2024-01-01             2.0
+    1 2024-01-08             2.0
+    2 2024-01-13             1.0
+    """
+
+    unit: hints.DateUnit
+    zone: str | None = None
+
+    kind, options, reads_times = "date", ("unit", "zone"), True
+    __repr__ = without_defaults
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.unit, str) and self.unit in _UNITS):
+            raise CatfoldError(
+                f"column {self.column!r} has no part {self.unit!r}. Give one of {quote(_UNITS, 9)}."
+            )
+        try:
+            self._zone  # noqa: B018
+        except (KeyError, OSError, TypeError, ValueError):
+            raise CatfoldError(
+                f"zone={self.zone!r} is not known. Give a name such as 'Europe/Paris', or '+02:00'."
+            ) from None
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}_{self.unit}"
+
+    def learn(self, head: Column) -> Self:
+        values = distinct(head[:HEAD_ROWS], self.source, Spelling(trim=True))[0]
+        texts = filter(None, values.to_pylist()) if is_text(values.type) else ()
+        has_offset = any(parse(text, "zoned datetime") for text in texts)
+        own = (
+            "UTC"
+            if has_offset
+            else getattr(getattr(head.type, "value_type", head.type), "tz", None)
+        )
+        return replace(self, zone=self.zone or own)
+
+    def array(self, cells: Column) -> Column:
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            return _UNITS[self.unit].arrow(self._local(cells))
+        values, codes = distinct(cells, self.source, Spelling(trim=True))
+        if is_text(values.type):
+            values = values.take(to_arrow(np.arange(len(values)), matches(values, BLANK)))
+            with suppress(pa.ArrowInvalid):  # Python reads more forms, and words the error
+                values = values.cast(pa.timestamp("us", self.zone and "UTC"))
+        if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+            return self.array(values).take(to_arrow(codes))
+        return pa.array(map(self.one, values.to_pylist()), pa.int64()).take(to_arrow(codes))
+
+    def one(self, cell: object) -> int | None:
+        moment = plain(cell)
+        if moment is None or (isinstance(moment, str) and match(BLANK, moment)):
+            return None
+        with suppress(ValueError):
+            moment = (
+                datetime.fromisoformat(moment.strip(SPACES)) if isinstance(moment, str) else moment
+            )
+        if not isinstance(moment, datetime):
+            raise CatfoldError(
+                f"column {self.column!r} holds {quote([cell])}, which has no {self.unit}. "
+                "Convert it to datetimes, or write it as 2024-01-31 17:45."
+            )
+        self._require_zone(moment.tzinfo is not None)
+        return _UNITS[self.unit].python(moment.astimezone(self._zone) if self.zone else moment)
+
+    def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
+        # Engines read a time in the column's zone, and not all give a date an hour.
+        same_zone = pa.types.is_timestamp(kind) and kind.tz == self.zone
+        of_date = pa.types.is_date(kind) and self.unit not in ("hour", "minute")
+        return _UNITS[self.unit].narwhals(cell.dt, xp) if same_zone or of_date else None
+
+    def sql(self, cell: str, dialect: str) -> str | None:
+        if self.zone is not None or dialect not in (*_TIMESTAMPS, "sqlite"):
+            return None
+        if dialect == "sqlite":
+            return f"CAST({_UNITS[self.unit].sqlite.format(cell)} AS INTEGER)"
+        field = _UNITS[self.unit].standard_sql
+        field = field.replace("isodow", "dow_iso") if dialect == "spark" else field
+        return f"CAST(EXTRACT({field} FROM CAST({cell} AS {_TIMESTAMPS[dialect]})) AS BIGINT)"
+
+    @cached_property
+    def _zone(self) -> tzinfo | None:
+        if self.zone is None or self.zone == "UTC":
+            return UTC
+        return (
+            datetime.strptime(self.zone, "%z").tzinfo
+            if match("[+-]", self.zone)
+            else ZoneInfo(self.zone)
+        )
+
+    def _require_zone(self, has_zone: bool) -> None:
+        if has_zone != (self.zone is not None):
+            wanted = f"in zone {self.zone!r}" if self.zone else "without a zone"
+            raise CatfoldError(
+                f"column {self.column!r} holds times with{'' if has_zone else 'out'} a zone, but "
+                f"its {self.unit} is read {wanted}. "
+                "Give all times a zone and name it in `zone`, or give none a zone."
+            )
+
+    def _local(self, times: Column) -> Column:
+        """As the zone's clocks show them. Arrow's own rules for summer time end in 2037."""
+        if times.null_count < len(times):
+            self._require_zone(getattr(times.type, "tz", None) is not None)
+        if pa.types.is_date(times.type):
+            return times.cast(pa.timestamp("ms"))
+        if self.zone in (None, "UTC"):
+            return times.cast(pa.timestamp(times.type.unit))
+        seconds = to_numpy(times.cast(pa.int64())) // _TICKS_A_SECOND[times.type.unit]
+        days, codes = distinct(to_arrow(seconds // _DAY * _DAY), self.source, Spelling())
+        first, last = (self._offsets(to_numpy(days) + second) for second in (0, _DAY - 1))
+        offsets, changing = gather(first, codes), gather(first != last, codes)
+        offsets[changing] = self._offsets(seconds[changing])
+        return to_arrow(seconds + offsets, to_numpy(times.is_null())).cast(pa.timestamp("s"))
+
+    def _offsets(self, seconds: Numbers) -> Numbers:
+        inside = seconds.clip(-719_000 * _DAY, 2_932_000 * _DAY).tolist()  # the years 1 to 9999
+        moments = ((_EPOCH + timedelta(seconds=x)).astimezone(self._zone) for x in inside)
+        return np.array([(x.utcoffset() or timedelta()).total_seconds() for x in moments], np.int64)
