@@ -8,7 +8,6 @@ from catfold.features.feature import Need
 from catfold.features.field import Field
 from catfold.features.output import Output
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.folds import Folds
 from catfold.holdouts.hazards import warn_of_small_folds
 from catfold.kernels import threads
 from catfold.kernels.arrays import Key
@@ -87,7 +86,7 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
     if plan.has_groups and not plan.exploring:
         plan = plan.without_grouped(source.inside_groups(plan))
     if plan.minds_copies(training) and (copies := source.copies(plan)):
-        copies.warn(shared := isinstance(plan.holdout, Folds))
+        copies.warn(shared := plan.fold_rule is not None)
         if shared:
             source.keep_together(plan, copies)
             plan = replace(plan, resampled=not copies.by_class)

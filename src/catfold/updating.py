@@ -5,24 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from catfold.errors import CatfoldError, quote, warn
+from catfold.features.field import Field
 from catfold.features.output import Lookup, Output
 from catfold.fit import build
 from catfold.model import checks
 from catfold.model.model import Model
+from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
 
 
 def merge(ours: Model, theirs: Model) -> Model:
-    first, second = (
-        {
-            (field.columns, field.key, *map(model.plan.parts.get, field.key)): field
-            for field in model.plan.fields
-        }
-        for model in (ours, theirs)
-    )
-    if odd := [
-        field for key, field in (first | second).items() if (key in first) != (key in second)
-    ]:
+    first, second = _fields(ours.plan), _fields(theirs.plan)
+    if odd := [x for key, x in (first | second).items() if (key in first) != (key in second)]:
         parameter = "crosses" if any(field.is_cross for field in odd) else "columns"
         raise CatfoldError(
             f"only one of the encoders encodes {quote(field.name for field in odd)} in its way. "
@@ -34,6 +28,10 @@ def merge(ours: Model, theirs: Model) -> Model:
             f"the encoders were fitted on different targets: {quote(targets)}. Fit both on one."
         )
     return update(ours, theirs.tallies)
+
+
+def _fields(plan: Plan) -> dict[object, Field]:
+    return {(x.columns, *map(plan.parts.get, x.key)): x for x in plan.fields}
 
 
 def update(model: Model, added: Tallies) -> Model:

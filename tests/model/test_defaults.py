@@ -175,3 +175,10 @@ def test_offline_scores_hold_on_fresh_rows(case):
     cells = honesty.summary(pd.concat(results))
     assert len(cells) >= 6
     assert honesty.misses(cells).empty, cells
+
+
+def test_ids_that_start_with_the_labels_are_not_the_target():
+    X, y = pd.DataFrame({"id": np.arange(1_000).astype(str)}), np.arange(1_000) % 2
+    assert cf.TargetEncoder().fit(X, y).columns_ == ["id"]
+    with pytest.raises(cf.CatfoldError, match="holds the target"):
+        cf.TargetEncoder().fit(X.assign(id=y.astype(str)), y)

@@ -174,3 +174,9 @@ def test_extreme_weights_on_other_routes(lazy, scale, tmp_path):
 def test_weights_past_the_limit_are_refused(scale):
     with pytest.raises(cf.CatfoldError, match="Multiply all weights"):
         cf.TargetEncoder("city").fit(trips(), "amount", trips().weight * scale)
+
+
+def test_counts_with_fractions_keep_them_in_the_table():
+    encoder = cf.TargetEncoder(smooth=0, weight_type="counts", cv=None)
+    table = encoder.fit([["a"], ["a"], ["b"]], [1, 0, 1], [1.25, 1.25, 0.5]).table(0)
+    assert table["count"].to_pylist() == [2.5, 0.5]

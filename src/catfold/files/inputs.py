@@ -11,10 +11,10 @@ from catfold.files.reading.table import Table
 from catfold.files.reading.times import read_times
 from catfold.kernels.arrays import Column, to_arrow
 from catfold.keys.levels import Levels
-from catfold.keys.parts import Part
 from catfold.keys.values import Spelling, matches
 from catfold.keys.vocabulary import Read
 from catfold.model.model import Model
+from catfold.model.plan import Plan
 
 
 def passed_through(
@@ -58,7 +58,7 @@ class NewRows:
     def reader(self, batch: pa.Table) -> Read:
         def read(name: str) -> Column:
             if name not in self.untidy:
-                return read_part(self.table, self.plan.parts[name], batch)
+                return read_part(self.table, self.plan, batch, name)
             texts, codes = trimmed_cells(batch[name])
             if self.untidy[name].kind not in ("text", None):
                 texts = without(texts, matches(texts, NA_MARKERS))
@@ -67,7 +67,8 @@ class NewRows:
         return read
 
 
-def read_part(table: Table, part: Part, batch: pa.Table) -> Column:
+def read_part(table: Table, plan: Plan, batch: pa.Table, name: str) -> Column:
+    part = plan.parts[name]
     cells = batch[part.source]
     if part.reads_times and part.source in table.untyped:
         cells = read_times(part.source, cells, table.options.day_first)

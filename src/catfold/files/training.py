@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -65,9 +65,8 @@ class TrainingFile(Batches):
         special = [x for x in (target, weight, *holdout_columns(asked.holdout)) if x is not None]
         table = Table(path, options, [*special, *_columns_named(asked)])
         numbers = _numbers(table, [x for x in table.names if x in table.untyped], special, weight)
-        labels = (
-            _labels(table, target, numbers, asked.measure) if Need.LABELS in asked.needs else None
-        )
+        labelled = target if Need.LABELS in asked.needs else None
+        labels = _labels(table, labelled, numbers, asked.measure)
         if asked.positive is not None:
             positive = (labels.label if labels else typed_label)(asked.positive)
             asked = Settings(asked.encoder, **asked.arguments | {"positive": positive})
@@ -103,7 +102,7 @@ class TrainingFile(Batches):
         read = (
             self.fitted.reader(table)
             if self.fitted
-            else lambda name: read_part(self.table, plan.parts[name], table)
+            else partial(read_part, self.table, plan, table)
         )
         coder, groups = Coder(read, len(table), plan.spelling), None if by is None else table[by]
         rows = Rows(coder, ArrowFrame(table).take, plan.measure, groups=groups)

@@ -15,7 +15,7 @@ from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Key, Numbers, take
 from catfold.kernels.limits import require_room, require_width
 from catfold.keys.roles import NAME_THEM
-from catfold.keys.vocabulary import Read, Vocabulary
+from catfold.keys.vocabulary import Read
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.unseen import Watch
@@ -43,7 +43,7 @@ class Model:
             "the table has no text or categorical column to encode, so it passes through "
             f"unchanged. Numbers, booleans and dates are left alone. {NAME_THEM}."
         )
-        return cls(plan.for_later_rows(), Tallies(Vocabulary({}, plan.spelling)))
+        return cls(plan.for_later_rows(), plan.no_tallies)
 
     def layout(self, present: Sequence[str]) -> list[str | Output]:
         """The result for a table of these columns: a name for one passed through, or an output."""
@@ -96,9 +96,8 @@ class Model:
         return codes
 
     def outputs_of(self, field: Field, feature: Feature) -> list[Output]:
-        return [
-            x for x in self.outputs if x.field == field.name and x.feature == feature.saved()[0]
-        ]
+        wanted = field.name, feature.saved()[0]
+        return [output for output in self.outputs if (output.field, output.feature) == wanted]
 
     def require_lenient(self, export: str) -> None:
         if not all(watch.warning for watch in self.watches):

@@ -13,12 +13,14 @@ from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
+from catfold.holdouts.rule import FoldRule
 from catfold.kernels.arrays import Column, Key
 from catfold.keys.parts import Part
 from catfold.keys.roles import NAME_THEM
 from catfold.keys.values import Spelling
-from catfold.keys.vocabulary import Read
+from catfold.keys.vocabulary import Read, Vocabulary
 from catfold.tallies.measure import Measure
+from catfold.tallies.tallies import Tallies
 
 MOST_COVARIATES = 24
 # For each column: its name, its library, that library's name for its type, and the type in Arrow.
@@ -69,6 +71,10 @@ class Plan:
         """By `transform`."""
         return list(dict.fromkeys(part.source for part in self.parts_read))
 
+    @property
+    def no_tallies(self) -> Tallies:
+        return Tallies(Vocabulary({}, self.spelling))
+
     def reader(self, columns: Mapping[str, Column]) -> Read:
         return lambda name: self.parts[name].array(columns[self.parts[name].source])
 
@@ -103,6 +109,10 @@ class Plan:
     @property
     def row_by_row(self) -> bool:
         return isinstance(self.holdout, Past | str)
+
+    @property
+    def fold_rule(self) -> FoldRule | None:
+        return FoldRule(self.holdout.n, self.seed) if isinstance(self.holdout, Folds) else None
 
     @property
     def has_groups(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.folds import Folds, folds_of_splitter
+from catfold.holdouts.folds import folds_of_splitter
 from catfold.holdouts.hazards import warn_of_lopsided_folds
 from catfold.holdouts.past import Past
 from catfold.holdouts.repeats import find_copies, sample_positions
@@ -108,7 +108,7 @@ class Split:
         if isinstance(holdout, str):
             shuffled = holdout != "loo" and EarlierRows.shuffled(rows.size, plan.seed)
             return cls(visible=shuffled or OtherRows(rows.size))
-        if not isinstance(holdout, Folds):
+        if (rule := plan.fold_rule) is None:
             groups = None if rows.groups is None else rows.group_codes[1]
             values = labels.values
             y = values.argmax(axis=0) if len(values) > 1 else values[0] + labels.target.center
@@ -116,7 +116,6 @@ class Split:
             if groups is None:
                 warn_of_lopsided_folds(labels, folds, count)
             return cls(folds, count)
-        rule = FoldRule(holdout.n, plan.seed)
         if rows.groups is not None:
             groups, codes = rows.group_codes
             rule = rule.for_groups(Levels("groups", groups), sum_by(codes, None, len(groups)))

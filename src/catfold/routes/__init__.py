@@ -17,21 +17,12 @@ from catfold.tallies.tallies import Tallies
 
 
 def fit_table(
-    settings: Settings,
-    X: Any,
-    y: Any,
-    weight: Any,
-    groups: Any,
-    training: bool,
-    complete: bool = True,
-) -> tuple[Model, Any]:
+    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool, complete: bool
+) -> Any:
     """The model and, if `training`, the rows encoded under the holdout."""
     require_target(settings.checked(), y)
     with threads.limit(settings.n_jobs):
-        fitted: tuple[Model, Any] = _route(X).fit_table(
-            settings, X, y, weight, groups, training, complete
-        )
-    return fitted
+        return _route(X).fit_table(settings, X, y, weight, groups, training, complete)
 
 
 def transform(model: Model, X: Any) -> Any:

@@ -18,6 +18,7 @@ from catfold.tallies.measure import Measure
 from catfold.tallies.tally import Counts, Tally
 from catfold.tallies.target import Target, class_label
 
+_HOLDOUTS = {"Past": "past", "loo": "rows", "ordered": "rows", "SavedSplitter": "splits"}
 _OPTIONS = {
     "target": ("smooth", "statistic", "noise"),
     "woe": ("smooth", "scorecard"),
@@ -36,17 +37,11 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
     parts = [key[0] for key in key_number if len(key) == 1]
     fields = [_field(each_from_json(entry), old, key_number) for entry in old["subjects"]]
     odds = any(x["kind"] == "woe" for field in fields for x in field["features"])
-    positive = class_label(from_json(settings["positive"]))
+    kind = "binary" if odds else settings["target_type"]
+    measure = Measure(kind, class_label(from_json(settings["positive"])))
     header = {
         "encoder": encoder,
-        "fingerprint": None,
-        "inputs": {
-            **{name: plan[name] for name in ("skipped", "target", "weight", "positional")},
-            **{name: settings[name] for name in ("trim", "ignore_case", "keep", "sparse")},
-            "columns": plan["inputs"],
-            "types": (),
-            "resampled": False,
-        },
+        "inputs": settings | plan | {"columns": plan["inputs"], "types": (), "resampled": False},
         "parts": [
             {"kind": "plain", "column": name, "options": {}, "order": old["orders"].get(name)}
             for name in parts
@@ -56,11 +51,7 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
             for entry in old["keys"]
         ],
         "fields": fields,
-        "measures": [
-            describe_measure(
-                Measure("binary" if odds else settings["target_type"], positive), target
-            )
-        ],
+        "measures": [describe_measure(measure, target)],
         "tallies": [
             _sums(at, x, target, arrays) for at, x in enumerate(old["keys"]) if x["counts"]
         ],
@@ -84,14 +75,7 @@ def _field(subject: Entry, old: Entry, key_number: dict[Any, int]) -> Entry:
     settings, name = old["settings"], "_x_".join(subject["columns"])
     table, kinds = settings["encoder"] == "TableEncoder", from_json(settings["features"])
     cv = settings["cv"]["type"] if isinstance(settings["cv"], dict) else settings["cv"]
-    holdouts = {
-        "Past": "past",
-        "loo": "rows",
-        "ordered": "rows",
-        "SavedSplitter": "splits",
-        None: None,
-    }
-    holdout = holdouts.get(cv, "folds")
+    holdout = None if cv is None else _HOLDOUTS.get(cv, "folds")
     if defaults := table and kinds == "auto":
         kinds = ["target", "log_count", *["joint"] * (holdout not in ("past", "rows"))]
     elif not table or isinstance(kinds, str):
@@ -110,7 +94,7 @@ def _field(subject: Entry, old: Entry, key_number: dict[Any, int]) -> Entry:
         "named": subject["columns"],
         "key": key_number[subject["key"]],
         "gain": subject["gain"],
-        "notations": {},
+        "notations": (),
         "holdout": holdout if {"target", "woe", "joint"} & set(kinds) else None,
         "suffixed": table or settings["keep"] or len(subject["columns"]) > 1,
         "defaults": defaults,

@@ -1,8 +1,9 @@
 """Format 2's header, from a model and back. See docs/deployment.md.
 
-Every name is spelt out here, so that renaming an attribute cannot change a file.
+Every name is spelt out here, so that renaming an attribute breaks a test and not a file.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,178 +36,121 @@ class Newer(Exception):
     """What a file does that only a later release can follow."""
 
 
+class Names:
+    """The plain entries of a record: their saved names, with the attribute's where it differs."""
+
+    def __init__(self, *same: str, **renamed: str) -> None:
+        self.attributes = {name: name for name in same} | renamed
+
+    def of(self, record: Any) -> Entry:
+        return {name: getattr(record, own) for name, own in self.attributes.items()}
+
+    def read(self, entry: Entry) -> Entry:
+        return {own: _with_tuples(entry[name]) for name, own in self.attributes.items()}
+
+
+PLAN = Names("skipped", "target", "weight", "types", "positional", "resampled", columns="inputs")
+LAYOUT, SPELLING = Names("keep", "sparse"), Names("trim", "ignore_case")
+FIELD = Names("gain", "notations", "holdout", "suffixed", "defaults", named="columns")
+MEASURE = Names("target_type", "positive", "counted")
+LABELS = Names("classes", "declared", "zero_one", "rates", event="positive", centre="center")
+OUTPUT = Names("name", "feature", "field", "indicators", type="dtype")
+_FEATURE_LISTS = ("features", "if_few_levels")
+_UNEVEN = "uneven_"
+
+
 def describe(model: Model, arrays: Arrays) -> Entry:
     """All of the header but `format`, `version` and `encoder`."""
-    plan, tallies, store = model.plan, model.tallies, arrays.store
-    levels, measure, target = tallies.vocabulary.levels, plan.measure, tallies.target
+    plan, tallies, store, marks = model.plan, model.tallies, arrays.store, model.fingerprint
     number = {key: at for at, key in enumerate(with_parts(plan.keys))}  # parts come first
-    return {
-        "inputs": {
-            "columns": plan.inputs,
-            "skipped": plan.skipped,
-            "target": plan.target,
-            "weight": plan.weight,
-            "types": plan.types,
-            "positional": plan.positional,
-            "resampled": plan.resampled,
-            "trim": plan.spelling.trim,
-            "ignore_case": plan.spelling.ignore_case,
-            "keep": plan.keep,
-            "sparse": plan.sparse,
-        },
-        "parts": [
-            {
-                "kind": part.kind,
-                "column": part.source,
-                "options": each_to_json({name: getattr(part, name) for name in part.options}),
-                "order": store(tallies.orders.get(part.name)),
-            }
-            for part in (plan.parts[key[0]] for key in number if len(key) == 1)
-        ],
-        "keys": [
-            {"parts": [number[name,] for name in key], "levels": store(levels[key].values)}
-            for key in number
-        ],
-        "fields": [
-            {
-                "name": field.name,
-                "named": field.columns,
-                "key": number[field.key],
-                "gain": field.gain,
-                "notations": dict(field.notations),
-                "holdout": field.holdout,
-                "suffixed": field.suffixed,
-                "defaults": field.defaults,
-                "features": _describe_features(field.features),
-                "if_few_levels": _describe_features(field.if_few_levels),
-                "known": [
-                    {"levels": store(np.flatnonzero(~watch.unknown)), "warning": watch.warning}
-                    for watch in model.watches
-                    if watch.field is field
-                ],
-            }
-            for field in plan.fields
-        ],
-        "measures": [describe_measure(measure, target)],
+
+    def part(name: str) -> Entry:
+        own, order = plan.parts[name], store(tallies.orders.get(name))
+        options = each_to_json({option: getattr(own, option) for option in own.options})
+        return {"kind": own.kind, "column": own.source, "options": options, "order": order}
+
+    def key(own: Key) -> Entry:
+        levels = store(tallies.vocabulary.levels[own].values)
+        return {"parts": [number[name,] for name in own], "levels": levels}
+
+    def field(own: Field) -> Entry:
+        watches = (watch for watch in model.watches if watch.field is own)
+        known = [
+            {"levels": store(np.flatnonzero(~x.unknown)), "warning": x.warning} for x in watches
+        ]
+        features = {
+            name: list(map(_describe_feature, getattr(own, name))) for name in _FEATURE_LISTS
+        }
+        return {"name": own.name, "key": number[own.key], "known": known} | FIELD.of(own) | features
+
+    def output(own: Output) -> Entry:
+        lookups = [{"key": number[x.key], "values": store(x.values)} for x in own.lookups]
+        return OUTPUT.of(own) | {"combine": "sum" if own.additive else "first", "lookups": lookups}
+
+    header = {
+        "inputs": PLAN.of(plan) | LAYOUT.of(plan) | SPELLING.of(plan.spelling),
+        "parts": [part(own[0]) for own in number if len(own) == 1],
+        "keys": list(map(key, number)),
+        "fields": list(map(field, plan.fields)),
+        "measures": [describe_measure(plan.measure, tallies.target)],
         "tallies": [
-            describe_tally(number[key], counts, tallies.labelled.get(key), arrays)
-            for key, counts in tallies.counts.items()
+            describe_tally(number[own], counts, tallies.labelled.get(own), arrays)
+            for own, counts in tallies.counts.items()
         ],
-        "outputs": [
-            {
-                "name": output.name,
-                "indicators": output.indicators,
-                "feature": output.feature,
-                "field": output.field,
-                "type": output.dtype,
-                "combine": "sum" if output.additive else "first",
-                "lookups": [
-                    {"key": number[x.key], "values": store(x.values)} for x in output.lookups
-                ],
-            }
-            for output in model.outputs
-        ],
-        "fingerprint": (marks := model.fingerprint)
-        and {
-            "keys": [number[key] for key in marks.keys],
+        "outputs": list(map(output, model.outputs)),
+    }
+    if marks:
+        header["fingerprint"] = {
+            "keys": [number[own] for own in marks.keys],
             "counts": store(marks.counts),
             "levels": [marks.levels.start, marks.levels.stop],
             "content": store(marks.content),
             "others": {name: store(hashes) for name, hashes in marks.others.items()},
-        },
-    }
+        }
+    return header
 
 
 def describe_measure(measure: Measure, target: Target | None) -> Entry:
-    return {
-        "target_type": measure.target_type,
-        "positive": measure.positive,
-        "counted": measure.counted,
-        "labels": target and {
-            "classes": target.classes,
-            "event": target.positive,
-            "declared": target.declared,
-            "centre": target.center,
-            "zero_one": target.zero_one,
-            "rates": target.rates,
-        },
-    }  # fmt: skip
+    return MEASURE.of(measure) | {"labels": target and LABELS.of(target)}
 
 
 def describe_tally(key: int, counts: Counts, tally: Tally | None, arrays: Arrays) -> Entry:
     sums = {"rows": counts.rows, "row_weight": counts.weight}
-    for prefix, own in (("", tally), ("uneven_", tally and tally.uneven)):
-        if own:
-            sums |= {f"{prefix}weight": own.weight, f"{prefix}sums": own.sums}
-            sums[f"{prefix}squares"] = own.squares
+    for prefix, own in (("", tally), (_UNEVEN, tally and tally.uneven)):
+        sums |= {prefix + name: getattr(own, name) for name in ("weight", "sums", "squares") if own}
     named = {name: {"values": arrays.store(x), "shape": x.shape} for name, x in sums.items()}
     return {"key": key, "measure": 0, "unit": tally.unit if tally else 1.0, "sums": named}
 
 
-def _describe_features(features: tuple[Feature, ...]) -> list[Entry]:
-    entries = (feature.saved() for feature in features)
-    return [{"kind": kind, "options": each_to_json(options)} for kind, options in entries]
+def _describe_feature(feature: Feature) -> Entry:
+    kind, options = feature.saved()
+    return {"kind": kind, "options": each_to_json(options)}
 
 
 def rebuild(header: Entry, arrays: Arrays) -> Model:
-    inputs, (measure,) = header["inputs"], header["measures"]
-    spelling = Spelling(inputs["trim"], inputs["ignore_case"])
-    parts = list(map(_part, header["parts"]))
+    inputs, parts = header["inputs"], list(map(_part, header["parts"]))
     keys = [tuple(parts[at].name for at in entry["parts"]) for entry in header["keys"]]
     plan = Plan(
         header["encoder"]["class"],
-        tuple(inputs["columns"]),
-        {part.name: part for part in parts},
-        tuple(_field(entry, keys[entry["key"]]) for entry in header["fields"]),
-        Measure(measure["target_type"], measure["positive"], measure["counted"]),
-        spelling,
-        tuple(inputs["skipped"]),
-        inputs["target"],
-        inputs["weight"],
-        inputs["positional"],
-        inputs["keep"],
-        inputs["sparse"],
-        inputs["resampled"],
-        tuple(map(tuple, inputs["types"])),
+        parts={part.name: part for part in parts},
+        fields=tuple(_field(entry, keys[entry["key"]]) for entry in header["fields"]),
+        measure=Measure(**MEASURE.read(header["measures"][0])),
+        spelling=Spelling(**SPELLING.read(inputs)),
+        **PLAN.read(inputs) | LAYOUT.read(inputs),
     )
-    levels = {
-        key: Levels(" x ".join(key), arrays.arrow(entry["levels"]), spelling)
-        for key, entry in zip(keys, header["keys"], strict=True)
-    }
-    vocabulary = Vocabulary(levels, spelling).only(plan.keys)
-    for key in (key for key in vocabulary.levels if len(key) > 1):
-        for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
-            within(half, 0, vocabulary.size(part))
-    orders = {
-        part.name: arrays.codes(entry["order"], vocabulary.size((part.name,)))
-        for part, entry in zip(parts, header["parts"], strict=True)
-        if entry["order"]
-    }
-    counts, labelled, target = {}, {}, _target(measure["labels"])
-    for entry in header["tallies"]:
-        key = keys[entry["key"]]
-        sums = {name: arrays.floats(x["values"], *x["shape"]) for name, x in entry["sums"].items()}
-        expect(all(array.shape[-1] == len(levels[key]) for array in sums.values()))
-        counts[key] = Counts(sums["rows"], sums["row_weight"])
-        if target:
-            labelled[key] = _tally(sums, float(entry["unit"]))
-    watches = []
+    tallies, watches = _tallies(header, plan, keys, arrays), []
     for field, entry in zip(plan.fields, header["fields"], strict=True):
         for known in entry["known"]:
-            unknown = np.ones(len(levels[field.key]) + 1, np.bool_)
-            unknown[arrays.codes(known["levels"], len(levels[field.key]))] = False
+            unknown = np.ones(tallies.vocabulary.size(field.key) + 1, np.bool_)
+            unknown[arrays.codes(known["levels"], len(unknown) - 1)] = False
             watches.append(Watch(field, unknown, known["warning"]))
-    outputs = tuple(_output(entry, keys, vocabulary, arrays) for entry in header["outputs"])
-    tallies = Tallies(vocabulary, counts, labelled, target, orders)
-    marks = header["fingerprint"] and _fingerprint(header["fingerprint"], keys, arrays)
+    outputs = tuple(_output(entry, keys, tallies.vocabulary, arrays) for entry in header["outputs"])
+    if marks := header.get("fingerprint"):
+        others = {name: to_numpy(arrays.arrow(hashes)) for name, hashes in marks["others"].items()}
+        counts, content = (to_numpy(arrays.arrow(marks[name])) for name in ("counts", "content"))
+        own = tuple(keys[at] for at in marks["keys"])
+        marks = Fingerprint(own, counts, range(*marks["levels"]), content, others)
     return Model(plan, tallies, outputs, tuple(watches), marks)
-
-
-def _fingerprint(entry: Entry, keys: list[Key], arrays: Arrays) -> Fingerprint:
-    others = {name: to_numpy(arrays.arrow(hashes)) for name, hashes in entry["others"].items()}
-    counts, content = (to_numpy(arrays.arrow(entry[name])) for name in ("counts", "content"))
-    own = tuple(keys[at] for at in entry["keys"])
-    return Fingerprint(own, counts, range(*entry["levels"]), content, others)
 
 
 def _part(entry: Entry) -> Part:
@@ -217,17 +161,8 @@ def _part(entry: Entry) -> Part:
 
 
 def _field(entry: Entry, key: Key) -> Field:
-    return Field(
-        tuple(entry["named"]),
-        key,
-        tuple(map(_feature, entry["features"])),
-        entry["holdout"],
-        entry["suffixed"],
-        entry["defaults"],
-        tuple(map(_feature, entry["if_few_levels"])),
-        entry["gain"],
-        tuple(entry["notations"].items()),
-    )
+    features: Entry = {name: tuple(map(_feature, entry[name])) for name in _FEATURE_LISTS}
+    return Field(key=key, **FIELD.read(entry) | features)
 
 
 def _feature(entry: Entry) -> Feature:
@@ -237,20 +172,32 @@ def _feature(entry: Entry) -> Feature:
     return kind(**options)
 
 
-def _target(entry: Entry | None) -> Target | None:
-    if entry is None:
-        return None
-    classes, declared = tuple(entry["classes"]), tuple(entry["declared"])
-    return Target(
-        classes, entry["event"], entry["centre"], entry["zero_one"], declared, entry["rates"]
-    )
+def _tallies(header: Entry, plan: Plan, keys: list[Key], arrays: Arrays) -> Tallies:
+    levels = {
+        key: Levels(" x ".join(key), arrays.arrow(entry["levels"]), plan.spelling)
+        for key, entry in zip(keys, header["keys"], strict=True)
+    }
+    vocabulary = Vocabulary(levels, plan.spelling).only(plan.keys)
+    for key in (key for key in vocabulary.levels if len(key) > 1):
+        for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
+            within(half, 0, vocabulary.size(part))
+    ordered = zip(plan.parts, (entry["order"] for entry in header["parts"]), strict=True)
+    orders = {name: arrays.codes(order, len(levels[name,])) for name, order in ordered if order}
+    labels, counts, labelled = header["measures"][0]["labels"], {}, {}
+    target = labels and Target(**LABELS.read(labels))
+    for entry in header["tallies"]:
+        key = keys[entry["key"]]
+        sums = {name: arrays.floats(x["values"], *x["shape"]) for name, x in entry["sums"].items()}
+        expect(all(array.shape[-1] == len(levels[key]) for array in sums.values()))
+        counts[key] = Counts(sums["rows"], sums["row_weight"])
+        if target:
+            uneven = _tally(sums, _UNEVEN) if f"{_UNEVEN}sums" in sums else None
+            labelled[key] = replace(_tally(sums, ""), uneven=uneven, unit=float(entry["unit"]))
+    return Tallies(vocabulary, counts, labelled, target, orders)
 
 
-def _tally(sums: Entry, unit: float, prefix: str = "") -> Tally:
-    uneven = _tally(sums, 1.0, "uneven_") if not prefix and "uneven_sums" in sums else None
-    return Tally(
-        sums[f"{prefix}weight"], sums[f"{prefix}sums"], sums[f"{prefix}squares"], uneven, unit
-    )
+def _tally(sums: Entry, prefix: str) -> Tally:
+    return Tally(sums[f"{prefix}weight"], sums[f"{prefix}sums"], sums[f"{prefix}squares"])
 
 
 def _output(entry: Entry, keys: list[Key], vocabulary: Vocabulary, arrays: Arrays) -> Output:
@@ -259,9 +206,11 @@ def _output(entry: Entry, keys: list[Key], vocabulary: Vocabulary, arrays: Array
         for x in entry["lookups"]
     )
     expect(bool(lookups) and entry["type"] in ("float64", "float32", "int32", "int8"))
-    additive, indicators = {"sum": True, "first": False}[entry["combine"]], entry["indicators"]
-    if indicators is not None:
-        indicators = tuple(indicators)
-        within(lookups[0].values, -1, len(indicators))
-    name, feature, field = entry["name"], entry["feature"], entry["field"]
-    return Output(name, feature, field, lookups, entry["type"], additive, indicators)
+    if entry["indicators"] is not None:
+        within(lookups[0].values, -1, len(entry["indicators"]))
+    additive = {"sum": True, "first": False}[entry["combine"]]
+    return Output(lookups=lookups, additive=additive, **OUTPUT.read(entry))
+
+
+def _with_tuples(value: Any) -> Any:
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

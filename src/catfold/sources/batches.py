@@ -12,11 +12,10 @@ import pyarrow as pa
 
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.folds import Folds
 from catfold.holdouts.noise import Noise
 from catfold.holdouts.rule import FoldRule
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Key, Numbers, gather, sum_by, take_rows
+from catfold.kernels.arrays import Codes, Column, Key, Numbers, gather, sum_by, take_rows
 from catfold.kernels.limits import require_width
 from catfold.keys.levels import Levels
 from catfold.keys.vocabulary import Coder, Vocabulary
@@ -72,9 +71,9 @@ class Batches(Source):
 
     def add_up(self, plan: Plan, training: bool) -> Tallies:
         """Tallies of like size merge, so that many levels stay linear in time."""
-        if training and isinstance(plan.holdout, Folds):
-            self.folds, self.rule = plan.holdout.n, FoldRule(plan.holdout.n, plan.seed)
-            self.rule = self._surveyed(plan).rule if self.grouped else self.rule
+        if training and plan.fold_rule:
+            self.rule = self._surveyed(plan).rule if self.grouped else plan.fold_rule
+            self.folds = plan.fold_rule.count
         stack, start = list[Tallies](), 0
         for rows in map(self.rows, self.tables("Learning", plan.columns_read)):
             tallies = tallies_of(plan, rows, self._split(rows, start))
@@ -86,7 +85,7 @@ class Batches(Source):
                 tallies = stack.pop().merge(tallies, plan.measure)
             stack.append(tallies)
             self.guard(tallies)
-        self.size, tallies = start, stack.pop() if stack else Tallies(Vocabulary({}, plan.spelling))
+        self.size, tallies = start, stack.pop() if stack else plan.no_tallies
         while stack:
             tallies = stack.pop().merge(tallies, plan.measure)
         return tallies
@@ -128,9 +127,7 @@ class _Survey:
         self.sample: pa.Table | None = None
         self.positions: Codes = np.empty(0, np.int64)
         self.groups, self.sizes = Levels("groups", pa.nulls(0), plan.spelling), np.empty(0)
-        self.by_hash = (
-            FoldRule(plan.holdout.n, self.seed) if isinstance(plan.holdout, Folds) else None
-        )
+        self.by_hash = plan.fold_rule
         self.inside_groups, self.pairs = nested, Vocabulary({}, plan.spelling)
 
     @property
@@ -145,10 +142,8 @@ class _Survey:
             held = len(self.positions)  # only the new rows that are kept join them
             tables = [self.sample] * bool(held) + [take_rows(table, kept[kept >= held] - held)]
             places = np.where(kept < held, kept, held + np.cumsum(kept >= held) - 1)
-            self.sample, self.positions = (
-                take_rows(pa.concat_tables(tables), places),
-                positions[kept],
-            )
+            self.sample = take_rows(pa.concat_tables(tables), places)
+            self.positions = positions[kept]
         if rows.groups is not None and self.by_hash and len(self.groups) <= self.by_hash.few_groups:
             values, codes = rows.group_codes
             self.groups, places = self.groups.extend(values)
@@ -160,10 +155,11 @@ class _Survey:
 
     def _check_nesting(self, rows: Rows) -> None:
         """A key lies within groups for as long as crossing it with them adds no level."""
-        read = rows.coder.read
-        coder = Coder(
-            lambda x: rows.groups if x == _GROUP else read(x), rows.size, self.pairs.spelling
-        )
+
+        def read(name: str) -> Column:
+            return rows.groups if name == _GROUP else rows.coder.read(name)
+
+        coder = Coder(read, rows.size, self.pairs.spelling)
         merged = self.pairs.merge(coder.learn([(*key, _GROUP) for key in self.inside_groups]))[0]
         size = merged.size
         self.inside_groups = [x for x in self.inside_groups if size((*x, _GROUP)) == size(x)]

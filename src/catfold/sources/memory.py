@@ -11,7 +11,6 @@ from catfold.features.field import Field
 from catfold.features.output import Output
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.folds import Folds
 from catfold.holdouts.noise import Noise
 from catfold.holdouts.row_sums import RowSumsInMemory
 from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather, sum_by
@@ -57,7 +56,7 @@ class Memory(Source):
         require_width(len(plan.fields) * outputs_each)
         require_room(rows.size * training, len(plan.fields) * outputs_each)
         vocabulary = rows.coder.learn(plan.keys)
-        folds = plan.holdout.n if training and isinstance(plan.holdout, Folds) else 0
+        folds = plan.fold_rule.count if training and plan.fold_rule else 0
         for key in plan.keys if labels else []:
             require_tally_room(key, vocabulary.size(key), outputs_each, folds)
 

@@ -12,12 +12,11 @@ from catfold.backends.lazy.engine import FOLD, POSITION, Lazy
 from catfold.backends.lazy.expressions import Reading, level
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.folds import Folds, mix
-from catfold.holdouts.rule import FoldRule
+from catfold.holdouts.folds import mix
 from catfold.kernels import threads
 from catfold.kernels.arrays import Floats, Key, to_numpy
 from catfold.kernels.limits import MAX_DRIVER_LEVELS, too_many_for_driver
-from catfold.keys.vocabulary import Coder, Vocabulary
+from catfold.keys.vocabulary import Coder
 from catfold.model.orders import follows_declared
 from catfold.model.plan import Plan
 from catfold.model.rows import Split
@@ -42,38 +41,33 @@ class Database(LazyTable):
     @cached_property
     def labels(self) -> LabelColumns:
         labels = LabelColumns.survey(self.engine, self.plan, self.weight)
-        keys, self.size = self.plan.keys, labels.size
+        self.size = labels.size
         if labels.size > MAX_DRIVER_LEVELS:
-            found = self.engine.estimate_levels(
-                [[x.expr for x in self._readings(key)] for key in keys]
+            estimates = self.engine.estimate_levels(
+                [[*self._parts(x).values()] for x in self.plan.keys]
             )
-            for key in (key for key, n in zip(keys, found, strict=True) if n > MAX_DRIVER_LEVELS):
-                raise too_many_for_driver(" x ".join(key))
+            for key, levels in zip(self.plan.keys, estimates, strict=True):
+                if levels > MAX_DRIVER_LEVELS:
+                    raise too_many_for_driver(" x ".join(key))
         return labels
 
     @cached_property
     def frame(self) -> Lazy:
         """With each row's fold, if rows can be dealt."""
-        holdout, by = self.plan.holdout, self.by
-        if isinstance(holdout, Folds) and (by is not None or self.engine.has_row_order):
-            rule = FoldRule(holdout.n, self.plan.seed)
-            self.rule = (
-                rule if by is None else for_groups(self.engine, rule, by, self.plan.spelling)
-            )
+        rule = self.plan.fold_rule
+        if rule and self.by is not None:
+            self.rule = for_groups(self.engine, rule, self.by, self.plan.spelling)
+        elif self.engine.has_row_order:
+            self.rule = rule
         return self.dealt()
 
     def inside_groups(self, plan: Plan) -> Collection[Key]:
-        """A level in two folds settles it without a query."""
-        self._early = tallies = self._add_up(plan.keys, by_fold=True)
-        keys = [field.key for field in plan.fields]
-        folds = (np.count_nonzero(tallies.counts[key].by_fold, axis=0) for key in keys)  # type: ignore[arg-type]
-        return [
-            key
-            for key, n in zip(keys, folds, strict=True)
-            if np.all(n <= 1) and self._is_inside(key)
-        ]
+        self._early = tallies = self._add_up(plan, by_fold=True)
+        return [x.key for x in plan.fields if self._is_inside(x.key, tallies.counts[x.key].by_fold)]
 
-    def _is_inside(self, key: Key) -> bool:
+    def _is_inside(self, key: Key, by_fold: Floats | None) -> bool:
+        if by_fold is not None and np.any(np.count_nonzero(by_fold, axis=0) > 1):
+            return False  # a level in two folds settles it without a query
         parts, groups = self._parts(key), level(self.engine, str(self.by))
         pairs = self.engine.frame.select(**parts, group=groups).unique()
         most = pairs.group_by(*parts).agg(n=nw.len()).select(nw.col("n").max())
@@ -88,10 +82,10 @@ class Database(LazyTable):
             ticket = mix(nw.col(POSITION), plan.seed + 1)
             frame = frame.with_columns(ticket=ticket).sort("ticket", POSITION)
         else:
-            flat = (
+            names = [
                 x for x in engine.inner if x != plan.target and not engine.dtypes[x].is_nested()
-            )
-            ticket = f"{engine.row_hash}({plan.seed}, {', '.join(engine.inner[x] for x in flat)})"
+            ]
+            ticket = f"{engine.row_hash}({plan.seed}, {', '.join(engine.inner[x] for x in names)})"
             frame = engine.select(frame, "*", f"{ticket} AS ticket").sort("ticket")
         names = self.columns([*plan.columns_read, *plan.covariates])
         wanted = [*(engine.inner[name] for name in names), *[FOLD] * bool(self.rule)]
@@ -101,17 +95,16 @@ class Database(LazyTable):
         return Sample.drawn(plan, rows, split, population)
 
     def add_up(self, plan: Plan, training: bool) -> Tallies:
-        early = self._early or Tallies(Vocabulary({}, plan.spelling))
-        rest = [key for key in plan.keys if key not in early.counts]
-        tallies = early.merge(self._add_up(rest, training or bool(self._early)), plan.measure)
+        tallies = self._add_up(plan, by_fold=training or bool(self._early))
         self.folds = self.rule.count if self.rule and training else 1
         for name in follows_declared(plan):
             if (order := self.engine.declared(name)) is not None:
                 tallies = tallies.declare(name, order)
         return tallies if training else tallies.only(plan.keys)
 
-    def _add_up(self, keys: list[Key], by_fold: bool) -> Tallies:
-        labels, engine = self.labels, self.engine
+    def _add_up(self, plan: Plan, by_fold: bool) -> Tallies:
+        labels, engine, early = self.labels, self.engine, self._early or plan.no_tallies
+        keys = [key for key in plan.keys if key not in early.counts]
         frame, sums = self.frame if by_fold else engine.frame, labels.counts()
         folds, terms = self.rule.count if self.rule and by_fold else 1, named(labels.terms(), sums)
         if self.weight is None:
@@ -122,13 +115,12 @@ class Database(LazyTable):
             queries[key] = grouped.group_by(*parts, *[FOLD] * (folds > 1)).agg(nw.col(*sums).sum())
         # Spark overlaps the jobs of several threads. A DuckDB connection runs one query at a time.
         overlap = 0 if engine.has_row_order else threads.WORTH_A_THREAD
-        found = threads.spread(
-            lambda key: self._tallies(key, engine.collect(queries[key]), terms, folds),
-            keys,
-            overlap,
-        )
-        empty = Tallies(Vocabulary({}, self.plan.spelling))
-        return reduce(lambda ours, theirs: ours.merge(theirs, self.plan.measure), found, empty)
+
+        def run(key: Key) -> Tallies:
+            return self._tallies(key, engine.collect(queries[key]), terms, folds)
+
+        found = threads.spread(run, keys, overlap)
+        return reduce(lambda ours, theirs: ours.merge(theirs, plan.measure), found, early)
 
     def _tallies(self, key: Key, table: pa.Table, terms: Terms | None, folds: int) -> Tallies:
         """From the engine's row for each level and fold, which is added as one heavy row."""

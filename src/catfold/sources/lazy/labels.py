@@ -56,9 +56,8 @@ class LabelColumns:
             read_weights(to_arrow(np.array([found["lightest"], found["heaviest"]], float)))
         if y is None or (numeric and found["low"] is None):
             return labels
-        if not numeric or (
-            not found["fraction"] and found["low"] in (0, 1) and 2 <= found["high"] <= 20
-        ):
+        whole = numeric and not found["fraction"]
+        if not numeric or (whole and found["low"] in (0, 1) and 2 <= found["high"] <= 20):
             labels = labels._with_counted(y)
         else:
             between = (found["low"] + found["high"]) / 2 if found["fraction"] else found["low"]
@@ -96,10 +95,8 @@ class LabelColumns:
 
     def counts(self) -> dict[str, nw.Expr]:
         """What each row adds to `Counts`."""
-        return {
-            "rows": self.plan.measure.rows(self.row_weight, Functions),
-            "total": self.row_weight,
-        }
+        weight = self.row_weight
+        return {"rows": self.plan.measure.rows(weight, Functions), "total": weight}
 
     def terms(self) -> Terms | None:
         if self.plan.target is None or self.found is None:

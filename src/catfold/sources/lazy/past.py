@@ -61,9 +61,8 @@ def encode_in_time(model: Model, outputs: list[Output], labels: LabelColumns, fr
     rows, scopes = joined.frame, dict[Key | None, str]({None: "everything"})
     scopes.update((key, joined.code[key]) for key in model.plan.keys)
     for scope in scopes.values():
-        joined.frame = engine.join(
-            joined.frame, _running(rows, scope, list(sums)), [scope, "asked"]
-        )
+        running = _running(rows, scope, list(sums))
+        joined.frame = engine.join(joined.frame, running, [scope, "asked"])
     seen = _RunningSums(scopes, terms)
     joined.values |= {output.name: output.by_row(seen) for output in outputs if output.by_row}
     return joined.result()
@@ -93,14 +92,10 @@ class _RunningSums:
 def _running(rows: Lazy, scope: str, terms: list[str]) -> Lazy:
     """For each level and time: the terms of the labels known strictly before. Ties share a row."""
     labels = rows.select(scope, *terms, asked=nw.col("known"))
-    questions = rows.select(
-        scope, *(nw.lit(0.0, nw.Float64).alias(name) for name in terms), "asked"
-    )
-    steps = nw.concat([labels, questions]).group_by(scope, "asked").agg(nw.col(*terms).sum())
-    earlier = steps.with_columns(
-        nw.col(*terms).shift(1).over(scope, order_by="asked")
-    ).with_columns(nw.col(*terms).fill_null(0.0))
-    running = {
-        f"{scope}_{name}": nw.col(name).cum_sum().over(scope, order_by="asked") for name in terms
-    }
+    zeros = (nw.lit(0.0, nw.Float64).alias(name) for name in terms)
+    steps = nw.concat([labels, rows.select(scope, *zeros, "asked")])
+    steps = steps.group_by(scope, "asked").agg(nw.col(*terms).sum())
+    earlier = steps.with_columns(nw.col(*terms).shift(1).over(scope, order_by="asked"))
+    earlier = earlier.with_columns(nw.col(*terms).fill_null(0.0))
+    running = {f"{scope}_{x}": nw.col(x).cum_sum().over(scope, order_by="asked") for x in terms}
     return earlier.select(scope, "asked", **running)

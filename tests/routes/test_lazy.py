@@ -158,6 +158,17 @@ def test_clear_errors(lazy, encoder, target, message):
         encoder.fit_transform(lazy(TRAIN), target)
 
 
+def test_a_decimal_column_is_a_covariate_as_in_memory(lazy):
+    price = (TRAIN["amount"].fill_null(0).to_numpy() / 3 + np.arange(len(TRAIN)) % 7).round(2)
+    rows = TRAIN.select(["id", "state", CITY, "amount"])
+    priced = rows.append_column("price", pa.array(price).cast(pa.decimal128(12, 2)))
+    encoder = cf.TableEncoder(crosses=None, cv=BY_ID)
+    joint = encoder.fit_transform(priced, "amount")["joint"].to_numpy()
+    assert np.abs(joint - encoder.fit_transform(rows, "amount")["joint"].to_numpy()).max() > 0.01
+    result = collected(encoder.fit_transform(lazy(priced), "amount"))
+    np.testing.assert_allclose(result["joint"], joint, rtol=1e-7)
+
+
 def test_unseen_error(lazy):
     with pytest.raises(cf.CatfoldError, match="unseen values, such as 'new'"):
         cf.FrequencyEncoder(CITY, unseen="error").fit(TRAIN).transform(lazy(NEW))
