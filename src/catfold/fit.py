@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 from catfold.features.feature import Need
 from catfold.features.field import Field
@@ -104,40 +105,36 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
         levels_a_row = max(map(tallies.vocabulary.size, plan.keys)) / (source.size or 1)
         warn_of_small_folds(source.folds if source.folds > 1 else None, masking, levels_a_row)
 
-    model = build(plan, tallies, source, training)
-    joint = sample_fit.outputs(model.tallies, source.folds > 1) if sample_fit else []
-    if training:
+    tallies, outputs, watches = fit_fields(plan, tallies, source, training)
+    joint = sample_fit.outputs(tallies, source.folds > 1) if sample_fit else []
+    if training and joint:
         source.emit(joint)
-    model = replace(
-        model,
-        outputs=(*model.outputs, *(output.for_new_rows() for output in joint)),
-        fingerprint=source.fingerprint(plan, model.tallies) if plan.holds_out else None,
-    )
+    outputs += tuple(output.for_new_rows() for output in joint)
+    fingerprint = source.fingerprint(plan, tallies) if plan.holds_out else None
+    model = Model(plan.for_later_rows(), tallies, outputs, watches, fingerprint)
     if not plan.exploring:
         checks.require_sound(model, source.label_name, complete)
     return model
 
 
-@dataclass(frozen=True)
-class FieldResult:
-    tallies: Tallies
-    outputs: list[Output]
-    watches: list[Watch]
-
-
-def build(
+def fit_fields(
     plan: Plan, tallies: Tallies, source: Source | None = None, training: bool = False
-) -> Model:
+) -> tuple[Tallies, tuple[Output, ...], tuple[Watch, ...]]:
     """Takes each field from sums to values in turn, so that only its own fold tables are held."""
+    counts: dict[Key, Any] = dict.fromkeys(plan.keys)  # in this order, whichever thread is first
+    labelled = {}
 
-    def fit_field(field: Field) -> FieldResult:
+    def fit_field(field: Field) -> tuple[list[Output], list[Watch]]:
         own = source.tally(field, tallies) if source else tallies
         outputs = [x for feature in field.features_for(own) for x in feature.outputs(field, own)]
         warn_if_constant(plan, own, field, outputs)
         if source and training:
             source.emit(outputs)
-        outputs = [output.for_new_rows() for output in outputs]
-        return FieldResult(own.only(field.chain), outputs, list(Watch.of(field, own)))
+        for key in field.chain:
+            counts[key] = own.counts[key].total
+            if own.labelled:
+                labelled[key] = own.labelled[key].total
+        return [output.for_new_rows() for output in outputs], list(Watch.of(field, own))
 
     # The largest go first, so that the threads finish together.
     size = tallies.vocabulary.size
@@ -145,14 +142,7 @@ def build(
     work = size(by_size[0].key) * (source.folds if source else 1)
     work = max(work, source.size or 0) if source and source.holds_rows else work
     done = dict(zip(by_size, threads.spread(fit_field, by_size, work), strict=True))
-    results = [done[field] for field in plan.fields]
-    tallies = replace(
-        tallies,
-        vocabulary=tallies.vocabulary.only(plan.keys),
-        counts={key: x for result in results for key, x in result.tallies.counts.items()},
-        labelled={key: x for result in results for key, x in result.tallies.labelled.items()},
-        rows=None,
-    )
-    outputs = tuple(output for result in results for output in result.outputs)
-    watches = tuple(watch for result in results for watch in result.watches)
-    return Model(plan.for_later_rows(), tallies, outputs, watches)
+    outputs = tuple(output for field in plan.fields for output in done[field][0])
+    watches = tuple(watch for field in plan.fields for watch in done[field][1])
+    vocabulary = tallies.vocabulary.only(plan.keys)
+    return Tallies(vocabulary, counts, labelled, tallies.target, tallies.orders), outputs, watches

@@ -7,7 +7,7 @@ import numpy as np
 from catfold.errors import CatfoldError, quote, warn
 from catfold.features.field import Field
 from catfold.features.output import Lookup, Output
-from catfold.fit import build
+from catfold.fit import fit_fields
 from catfold.model import checks
 from catfold.model.model import Model
 from catfold.model.plan import Plan
@@ -53,9 +53,10 @@ def update(model: Model, added: Tallies) -> Model:
             f"the {name} feature keeps the effects of the first fit, in which new levels count as "
             "unseen. All other features are updated. Fit again on all rows to renew it."
         )
-    updated = build(model.plan, tallies)
+    tallies, outputs, watches = fit_fields(model.plan, tallies)
+    updated = Model(model.plan, tallies, (*outputs, *kept), watches)
     checks.require_free_unseen_code(updated, before=model)
-    return replace(updated, outputs=(*updated.outputs, *kept))
+    return updated
 
 
 def _padded(output: Output, tallies: Tallies) -> Output:

@@ -43,7 +43,7 @@ class Field:
     @property
     def chain(self) -> list[Key]:
         """The keys that smoothing passes through, from the top of a hierarchy down."""
-        if self.is_cross:
+        if len(self.key) == 1 or self.is_cross:
             return [self.key]
         return [self.key[: end + 1] for end in range(len(self.key))]
 

@@ -1,7 +1,7 @@
 """Output columns as lookup tables. Every engine and export reads these, and nothing else."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -91,7 +91,8 @@ class Output:
     def for_new_rows(self) -> "Output":
         """Without what only training needs."""
         lookups = tuple(Lookup(x.key, x.values) for x in self.lookups)
-        return replace(self, lookups=lookups, by_row=None, noise=None, flat=None)
+        named = self.name, self.feature, self.field
+        return Output(*named, lookups, self.dtype, self.additive, self.indicators)
 
     @cached_property
     def table(self) -> Numbers:

@@ -86,7 +86,8 @@ class Plan:
 
     @cached_property
     def features(self) -> list[Feature]:
-        return list(dict.fromkeys(feature for field in self.fields for feature in field.features))
+        """Fields share theirs as a rule, so there are few."""
+        return list({id(x): x for field in self.fields for x in field.features}.values())
 
     @cached_property
     def needs(self) -> dict[Need, Feature]:

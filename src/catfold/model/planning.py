@@ -170,9 +170,9 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
     listed = {name: as_levels(name, given[name]) for name in singles if name in given}
 
     usual = order if isinstance(order, str) else "auto"
-    features = tuple(settings.feature(kind, order=usual) for kind in settings.feature_kinds)
-    with_list = tuple(settings.feature(kind, order="given") for kind in settings.feature_kinds)
-    if_few = tuple(settings.feature(kind, order=usual) for kind in IF_FEW_LEVELS if defaults)
+    features = settings.made(settings.feature_kinds, order=usual)
+    with_list = settings.made(settings.feature_kinds, order="given") if listed else ()
+    if_few = settings.made(IF_FEW_LEVELS, order=usual) if defaults else ()
     fields = tuple(
         Field(
             field.columns,

@@ -1,7 +1,7 @@
 """Training rows as a fit takes them, and the holdout that they get."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -69,7 +69,7 @@ class Rows:
                 counts[key] = Counts.of(codes, self.weight, size, each, groups.folds, groups.count)
 
         threads.spread(add_up, keys, self.size)
-        return replace(known, counts=counts, labelled=labelled)
+        return Tallies(known.vocabulary, counts, labelled, known.target, known.orders, known.rows)
 
     def copies(self, plan: Plan, population: int) -> Copies | None:
         """The rows that belong together, judged by these: a whole table, or the sample of one."""

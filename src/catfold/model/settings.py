@@ -81,11 +81,11 @@ class Settings:
         return self
 
     def _checks(self) -> Iterable[tuple[str, bool, str]]:
-        yield "encoder", _among(self.encoder, *ENCODERS), f"one of {quote(ENCODERS, 20)}"
+        yield "encoder", _among(self.encoder, *ENCODERS), "one of catfold's encoders"
         names = [self.features] if isinstance(self.features, str) else self.features
         listed = isinstance(names, list | tuple) and all(_among(name, *FEATURES) for name in names)
         fine = _among(self.features, "auto") or (listed and 0 < len(names) == len(set(names)))
-        yield "features", fine, f"'auto' or a list from {quote(FEATURES, 20)}"
+        yield "features", fine, f"'auto' or a list from {list(FEATURES)}"
         fine = _among(self.crosses, "auto") or isinstance(self.crosses, list | tuple | dict | None)
         yield "crosses", fine, "'auto', None or a list of tuples of column names"
         fine = isinstance(self.parents, Mapping | None)
@@ -105,7 +105,7 @@ class Settings:
         fine = fine or _among(self.statistic, "mean", "std", "median")
         yield "statistic", fine, "'mean', 'std', 'median' or a quantile from 0 to 1"
         kinds = ("auto", "continuous", "binary", "multiclass")
-        yield "target_type", _among(self.target_type, *kinds), f"one of {quote(kinds)}"
+        yield "target_type", _among(self.target_type, *kinds), f"one of {kinds}"
         fine = _among(self.weight_type, "relative", "counts")
         yield "weight_type", fine, "'relative' or 'counts'"
         fine = self.positive is None or self.target_type in ("auto", "binary")
@@ -121,7 +121,11 @@ class Settings:
         own = ENCODERS[self.encoder]
         words = own.unseen_words if own else ("auto", "error", "nan")
         fine = _among(self.unseen, "auto", *words) or ("nan" in words and _is_number(self.unseen))
-        yield "unseen", fine, quote(words) + (" or a number" if "nan" in words else "")
+        yield (
+            "unseen",
+            fine,
+            f"one of {words}" + (" or a number" if "nan" in words else ""),
+        )
         fine = self.dtype in ("float64", "float32", np.float64, np.float32, float)
         yield "dtype", fine, "'float64' or 'float32'"
         fine = self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)
@@ -143,11 +147,15 @@ class Settings:
                 )
 
     def _option(self, name: str) -> Any:
-        return np.dtype(self.dtype).name if name == "dtype" else getattr(self, name)
+        if name == "dtype":
+            return "float32" if self.dtype in ("float32", np.float32) else "float64"
+        return getattr(self, name)
 
-    def feature(self, kind: type[Feature], **own: Any) -> Feature:
-        """With its options from these settings, other than those that a column has of its `own`."""
-        return kind(**{name: own.get(name, self._option(name)) for name in kind.options})
+    def made(self, kinds: Iterable[type[Feature]], **own: Any) -> tuple[Feature, ...]:
+        """Features with their options from here, but for those that a column has of its `own`."""
+        return tuple(
+            kind(**{x: own.get(x, self._option(x)) for x in kind.options}) for kind in kinds
+        )
 
     @cached_property
     def feature_kinds(self) -> list[type[Feature]]:
@@ -160,8 +168,7 @@ class Settings:
 
     @cached_property
     def needs(self) -> dict[Need, Feature]:
-        features = map(self.feature, self.feature_kinds)
-        return {need: feature for feature in features for need in feature.needs}
+        return {need: x for x in self.made(self.feature_kinds) for need in x.needs}
 
     @property
     def has_default_features(self) -> bool:

@@ -73,15 +73,11 @@ class Tallies:
             orders={**self.orders, name: order},
         )
 
-    def only(self, keys: list[Key]) -> "Tallies":
-        """Just these keys, with their folds added up."""
-        return replace(
-            self,
-            vocabulary=self.vocabulary.only(keys),
-            rows=None,
-            counts={key: self.counts[key].total for key in keys},
-            labelled={key: self.labelled[key].total for key in keys if key in self.labelled},
-        )
+    @property
+    def total(self) -> "Tallies":
+        """With the folds added up."""
+        counts = {key: own.total for key, own in self.counts.items()}
+        return replace(self, counts=counts, labelled={k: x.total for k, x in self.labelled.items()})
 
     @property
     def size(self) -> int:

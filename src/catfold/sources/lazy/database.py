@@ -100,7 +100,7 @@ class Database(LazyTable):
         for name in follows_declared(plan):
             if (order := self.engine.declared(name)) is not None:
                 tallies = tallies.declare(name, order)
-        return tallies if training else tallies.only(plan.keys)
+        return tallies if training else tallies.total
 
     def _add_up(self, plan: Plan, by_fold: bool) -> Tallies:
         labels, engine, early = self.labels, self.engine, self._early or plan.no_tallies
