@@ -26,16 +26,14 @@ Examples:
 
 
 @click.command(epilog=EXAMPLES)
-@click.argument("encoder", metavar="ENCODER")
+@click.argument("encoder")
 @click.argument("path", metavar="[INPUT]", default="-")
-@click.option(
-    "-o",
-    "--output",
+@options.option(
+    "-o --output FILE",
+    "Where to write: .csv, .tsv, .csv.gz or .parquet. By default standard output.",
     default="-",
-    metavar="FILE",
-    help="Where to write: .csv, .tsv, .csv.gz or .parquet. By default standard output.",
 )
-@click.option("--n-jobs", type=int, help="Most threads to use. By default one for each core.")
+@options.n_jobs
 @options.reading
 def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any) -> None:
     """Encode new rows with a saved encoder.
@@ -68,8 +66,5 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
             "label. Train a model on the output of `catfold encode`, not on this.",
             err=True,
         )
-    print_summary(
-        f"Encoded {rows:,} rows to {output}",
-        {**columns_used(model, table), **unseen_shares(unseen, rows)},
-        output,
-    )
+    lines = columns_used(model, table) | unseen_shares(unseen, rows)
+    print_summary(f"Encoded {rows:,} rows to {output}", lines, output)

@@ -20,15 +20,10 @@ Examples:
 
 
 @click.command(epilog=EXAMPLES)
-@click.argument("encoder", metavar="ENCODER")
+@click.argument("encoder")
 @click.argument("path", metavar="INPUT")
 @options.table_output
-@click.option(
-    "--fail/--no-fail",
-    default=True,
-    show_default=True,
-    help="Exit with status 1 if a column has drifted.",
-)
+@options.with_default("--fail/--no-fail", True, "Exit with status 1 if a column has drifted.")
 @options.reading
 def drift(encoder: str, path: str, output: str | None, fail: bool, **flags: Any) -> None:
     """Compare new rows with those that an encoder learned from.

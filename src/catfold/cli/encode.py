@@ -33,14 +33,10 @@ Examples:
 
 @click.command(epilog=EXAMPLES)
 @click.argument("path", metavar="INPUT")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    metavar="FILE",
-    help="Where to write: .csv, .tsv, .csv.gz, .parquet or -.",
+@options.option(
+    "-o --output FILE", "Where to write: .csv, .tsv, .csv.gz, .parquet or -.", required=True
 )
-@click.option("--save", metavar="FILE", help="Also save the encoder, for `catfold apply`.")
+@options.option("--save FILE", "Also save the encoder, for `catfold apply`.")
 @options.learning
 @options.encoding
 @options.reading
@@ -65,13 +61,8 @@ def encode(
                 rows += len(batch)
             if save:
                 saved.save(model, settings, save)
-    lines = {
-        **columns_used(model, data.table),
-        **skipped(model),
-        **case_variants(model),
-        "Encoder": save or "",
-    }
-    print_summary(f"Encoded {rows:,} rows to {output}", lines, output)
+    lines = columns_used(model, data.table) | skipped(model) | case_variants(model)
+    print_summary(f"Encoded {rows:,} rows to {output}", lines | {"Encoder": save or ""}, output)
 
 
 def _train(data: TrainingFile) -> tuple[Model, Callable[[pa.Table, int], dict[str, Numbers]]]:

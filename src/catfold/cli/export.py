@@ -5,7 +5,7 @@ from typing import Literal
 import click
 
 from catfold.atomic import replacing
-from catfold.cli import options
+from catfold.cli.options import choice, list_option, option, with_default
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
 from catfold.files.writing import check_outputs
@@ -20,36 +20,17 @@ Examples:
 
 
 @click.command(epilog=EXAMPLES)
-@click.argument("encoder", metavar="ENCODER")
-@click.option(
-    "--to", required=True, type=click.Choice(["sql", "onnx", "tables"]), help="What to make."
+@click.argument("encoder")
+@choice("--to sql|onnx|tables", "What to make.", required=True)
+@option(
+    "-o --output PATH", "A file, or a folder for tables. SQL goes to standard output without it."
 )
-@click.option(
-    "-o",
-    "--output",
-    metavar="PATH",
-    help="A file, or a folder for tables. SQL goes to standard output without it.",
-)
-@click.option("--table", default="data", show_default=True, help="SQL: the table to encode.")
-@click.option(
-    "--dialect", default="duckdb", show_default=True, help="SQL: duckdb, postgres, sqlite or spark."
-)
-@options.list_option(
-    "--passthrough", "A,B", "SQL: the columns to keep. By default the fit's others."
-)
-@click.option(
-    "--lookups",
-    metavar="PREFIX",
-    help="SQL: read levels from exported tables. Tables: their names' prefix.",
-)
-@click.option(
-    "--format",
-    type=click.Choice(["parquet", "csv"]),
-    default="parquet",
-    show_default=True,
-    help="Tables: their format.",
-)
-@click.option("--missing", metavar="TEXT", help="ONNX: the text that stands for a missing value.")
+@with_default("--table", "data", "SQL: the table to encode.")
+@with_default("--dialect", "duckdb", "SQL: duckdb, postgres, sqlite or spark.")
+@list_option("--passthrough A,B", "SQL: the columns to keep. By default the fit's others.")
+@option("--lookups PREFIX", "SQL: read levels from exported tables. Tables: their names' prefix.")
+@choice("--format parquet|csv", "Tables: their format.", default="parquet", show_default=True)
+@option("--missing TEXT", "ONNX: the text that stands for a missing value.")
 def export(
     encoder: str,
     to: str,

@@ -18,14 +18,7 @@ Examples:
 
 @click.command(epilog=EXAMPLES)
 @click.argument("path", metavar="INPUT")
-@click.option(
-    "-o",
-    "--output",
-    default="report.html",
-    show_default=True,
-    metavar="FILE",
-    help="The page to write.",
-)
+@options.with_default("-o --output FILE", "report.html", "The page to write.")
 @options.learning
 @options.reading
 def report(path: str, output: str, target: str | None, weight: str | None, **flags: Any) -> None:

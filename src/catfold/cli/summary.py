@@ -30,9 +30,8 @@ def print_summary(headline: str, lines: Mapping[str, str], output: str | None = 
 def listing(items: Iterable[str], most: int = 12) -> str:
     # A name must not carry control characters to the terminal.
     shown = [item if item.isprintable() else repr(item) for item in items]
-    return ", ".join(shown[:most]) + (
-        f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    )
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
 
 
 def columns_used(model: Model, table: Table) -> dict[str, str]:
@@ -60,15 +59,12 @@ def case_variants(model: Model) -> dict[str, str]:
     found = {}
     for name in (part.name for part in model.plan.parts_read):
         levels = model.tallies.vocabulary.levels[name,]
-        if levels.kind == "text" and not (lowered := pc.utf8_lower(levels.values)).equals(
-            levels.values
-        ):
+        lowered = pc.utf8_lower(levels.values) if levels.kind == "text" else None
+        if lowered is not None and not lowered.equals(levels.values):
             found[name] = len(levels) - len(pc.unique(lowered))
     counted = listing(f"{count:,} in {name}" for name, count in found.items() if count)
-    return {
-        "Letter case": counted
-        and f"levels that differ from another only by case: {counted}. --ignore-case merges them."
-    }
+    note = f"levels that differ from another only by case: {counted}. --ignore-case merges them."
+    return {"Letter case": counted and note}
 
 
 def unseen_shares(unseen: Mapping[str, int], rows: int) -> dict[str, str]:
@@ -77,9 +73,7 @@ def unseen_shares(unseen: Mapping[str, int], rows: int) -> dict[str, str]:
 
 
 def print_table(table: pa.Table, output: str | None) -> None:
-    """Show one of our own tables, with its last words under each row; or write it whole to
-    `output`.
-    """
+    """Show one of our own tables, with its prose under each row, and write it whole to `output`."""
     if output is not None:
         with table_writer(output) as write:
             write(table)
@@ -87,16 +81,11 @@ def print_table(table: pa.Table, output: str | None) -> None:
             return
     prose = [name for name in ("flags", "reason", "moved_most") if name in table.column_names]
     names = [name for name in table.column_names if name not in prose]
-    rows = [[_SHORT_HEADINGS.get(name, name) for name in names]]
-    rows += [[cell(name, entry[name]) for name in names] for entry in table.to_pylist()]
+    rows, notes = [[_SHORT_HEADINGS.get(name, name) for name in names]], [""]
+    for entry in table.to_pylist():
+        rows.append([cell(name, entry[name]) for name in names])
+        notes.append(": ".join(cell(name, entry[name]) for name in prose if entry[name]))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    notes = [
-        "",
-        *(
-            ": ".join(cell(name, entry[name]) for name in prose if entry[name])
-            for entry in table.to_pylist()
-        ),
-    ]
     for (first, *others), note in zip(rows, notes, strict=True):
         click.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]))
         if note:

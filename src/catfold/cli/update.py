@@ -24,9 +24,9 @@ Examples:
 
 
 @click.command(epilog=EXAMPLES)
-@click.argument("encoder", metavar="ENCODER")
+@click.argument("encoder")
 @click.argument("path", metavar="INPUT")
-@click.option("-o", "--save", metavar="FILE", help="Write here, and leave ENCODER as it is.")
+@options.option("-o --save FILE", "Write here, and leave ENCODER as it is.")
 @options.labels
 @options.reading
 def update(
@@ -53,7 +53,5 @@ def update(
     old_names = set(model.names(model.plan.columns_read))
     added_names = [name for name in updated.names(model.plan.columns_read) if name not in old_names]
     rows = added.counts[model.plan.keys[0]].rows.sum()
-    print_summary(
-        f"Added {rows:,.0f} rows to {save}",
-        {"New levels": gained, "New outputs": listing(added_names)},
-    )
+    lines = {"New levels": gained, "New outputs": listing(added_names)}
+    print_summary(f"Added {rows:,.0f} rows to {save}", lines)
