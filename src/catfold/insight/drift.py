@@ -70,6 +70,5 @@ def _movers(field: Field, vocabulary: Vocabulary, before: Floats, now: Floats) -
     top = top[np.argsort(-moved[top], kind="stable")]
     top = top[moved[top] > 0]
     names = level_names(vocabulary, field.key, top)
-    return "; ".join(
-        f"{name} {before[at]:.2%} -> {now[at]:.2%}" for name, at in zip(names, top, strict=True)
-    )
+    moves = zip(names, before[top], now[top], strict=True)
+    return "; ".join(f"{name} {old:.2%} -> {new:.2%}" for name, old, new in moves)

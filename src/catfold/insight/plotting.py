@@ -18,6 +18,9 @@ from catfold.model.model import Model
 MOST_ROWS, MOST_POINTS, MOST_INTERVALS = 25, 4_000, 25
 RAW, SMOOTHED, PRIOR = "#7b8794", "#0b66c3", "#c2410c"
 Z = NormalDist().inv_cdf(0.975)
+_PRIOR_LINE = {"color": PRIOR, "linewidth": 1, "linestyle": "--", "label": "prior"}
+_ABOVE = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3}
+_TIGHT = {"borderaxespad": 0.2, "handlelength": 1.2, "columnspacing": 1, "handletextpad": 0.4}
 
 
 @dataclass(frozen=True)
@@ -46,17 +49,7 @@ def plot(model: Model, field: Field, axes: Any = None, label: Any = None) -> Any
             _rows(axes, model, field, levels)
         else:
             _points(axes, levels)
-        axes.legend(
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=3,
-            frameon=False,
-            fontsize="small",
-            borderaxespad=0.2,
-            handlelength=1.2,
-            columnspacing=1,
-            handletextpad=0.4,
-        )
+        axes.legend(frameon=False, fontsize="small", **_ABOVE, **_TIGHT)
     # parse_math=False keeps a dollar sign in a name from starting a formula.
     title = f"{shorten(field.name, 30)}: {np.count_nonzero(counts):,} levels"
     axes.set_title(title, loc="left", pad=22, parse_math=False)
@@ -98,30 +91,20 @@ def _describe(model: Model, field: Field, label: Any) -> _Levels:
         event = shorten(str(target.reported[row] if target.classes else 1), 24)
         quantity = f"share with {shorten(model.plan.target or 'target', 20)} = {event}"
     count = model.tallies.counts[field.key].rows[codes]
-    return _Levels(
-        codes, count, mean, middle - reach, middle + reach, smoothed[codes], float(prior), quantity
-    )
+    low, high = middle - reach, middle + reach
+    return _Levels(codes, count, mean, low, high, smoothed[codes], float(prior), quantity)
 
 
 def _rows(axes: Any, model: Model, field: Field, levels: _Levels) -> None:
     order = np.argsort(levels.smoothed, kind="stable")
     places = np.arange(len(order))
     axes.hlines(places, levels.low[order], levels.high[order], color=RAW, linewidth=1)
-    axes.plot(
-        levels.mean[order],
-        places,
-        "o",
-        color=RAW,
-        markerfacecolor="white",
-        markersize=7,
-        label="raw mean, 95%",
-    )
+    ring = {"color": RAW, "markerfacecolor": "white", "markersize": 7}
+    axes.plot(levels.mean[order], places, "o", label="raw mean, 95%", **ring)
     axes.plot(levels.smoothed[order], places, "o", color=SMOOTHED, markersize=4, label="smoothed")
-    axes.axvline(levels.prior, color=PRIOR, linewidth=1, linestyle="--", label="prior")
+    axes.axvline(levels.prior, **_PRIOR_LINE)
     names = level_names(model.tallies.vocabulary, field.key, levels.codes[order], 18)
-    ticks = [
-        f"{name} ({count:,.0f})" for name, count in zip(names, levels.count[order], strict=True)
-    ]
+    ticks = [f"{name} ({rows:,.0f})" for name, rows in zip(names, levels.count[order], strict=True)]
     axes.set_yticks(places, ticks, fontsize="small", parse_math=False)
     axes.set_ylim(-0.7, len(order) - 0.3)
     axes.locator_params(axis="x", nbins=4)
@@ -135,41 +118,24 @@ def _points(axes: Any, levels: _Levels) -> None:
     step = max(1, len(by_count) // MOST_POINTS)
     shown, top = np.concatenate([by_count[:500], by_count[500::step]]), by_count[:MOST_INTERVALS]
     style = {"linewidths": 0, "alpha": 0.8 if len(shown) < 300 else 0.45, "rasterized": True}
-    axes.vlines(
-        levels.count[top], levels.low[top], levels.high[top], color=RAW, linewidth=0.7, alpha=0.6
-    )
+    lows, highs = levels.low[top], levels.high[top]
+    axes.vlines(levels.count[top], lows, highs, color=RAW, linewidth=0.7, alpha=0.6)
     # A wild mean of one or two rows would flatten the rest, so it is drawn as an arrow at the edge.
-    firm = np.concatenate(
-        [
-            levels.smoothed,
-            levels.low[top[:5]],
-            levels.high[top[:5]],
-            np.quantile(levels.mean, [0.03, 0.97]),
-        ]
-    )
+    usual = np.quantile(levels.mean, [0.03, 0.97])
+    firm = np.concatenate([levels.smoothed, lows[:5], highs[:5], usual])
     margin = 0.12 * np.ptp(firm) or 0.5
     low, high = firm.min() - margin, firm.max() + margin
     count, mean = levels.count[shown], levels.mean[shown]
-    for marker, chosen in {
-        "o": (low <= mean) & (mean <= high),
-        "v": mean < low,
-        "^": mean > high,
-    }.items():
+    drawn = mean.clip(low, high)
+    markers = {"o": (low <= mean) & (mean <= high), "v": mean < low, "^": mean > high}
+    for marker, chosen in markers.items():
         label = "raw mean, 95%" if marker == "o" else None
-        axes.scatter(
-            count[chosen],
-            mean[chosen].clip(low, high),
-            18,
-            RAW,
-            marker=marker,
-            label=label,
-            **style,
-        )
+        axes.scatter(count[chosen], drawn[chosen], 18, RAW, marker=marker, label=label, **style)
     axes.scatter(count, levels.smoothed[shown], 9, SMOOTHED, label="smoothed", zorder=3, **style)
     axes.set_ylim(low - margin / 4, high + margin / 4)
     if margin > 100:
         axes.yaxis.set_major_formatter("{x:,.0f}")
-    axes.axhline(levels.prior, color=PRIOR, linewidth=1, linestyle="--", label="prior", zorder=4)
+    axes.axhline(levels.prior, zorder=4, **_PRIOR_LINE)
     _log_counts(axes, "x", levels.count)
     axes.set_xlabel("rows in the level")
     axes.set_ylabel(levels.quantity, parse_math=False)
@@ -178,12 +144,10 @@ def _points(axes: Any, levels: _Levels) -> None:
 def _counts(axes: Any, model: Model, field: Field, counts: Floats) -> None:
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(order) <= MOST_ROWS:
-        axes.barh(-np.arange(len(order)), counts[order], color=SMOOTHED)
-        axes.set_yticks(
-            -np.arange(len(order)),
-            level_names(model.tallies.vocabulary, field.key, order, 18),
-            parse_math=False,
-        )
+        places = -np.arange(len(order))
+        names = level_names(model.tallies.vocabulary, field.key, order, 18)
+        axes.barh(places, counts[order], color=SMOOTHED)
+        axes.set_yticks(places, names, parse_math=False)
         axes.set_xlabel("rows")
         return
     axes.plot(np.arange(1, len(order) + 1), counts[order], color=SMOOTHED)

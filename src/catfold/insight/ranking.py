@@ -132,13 +132,8 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
         return entry | {"recommended": recommended, "reason": reason, "flags": ", ".join(flags)}
 
     entries = threads.spread(describe, range(len(plan.fields)), rows.size)
-    entries.sort(
-        key=lambda entry: (
-            -entry["gain"],
-            -entry["frequency_gain"],
-            entry["flags"].startswith(("constant", "id-like")),
-        )
-    )
+    entries.sort(key=lambda entry: entry["flags"].startswith(("constant", "id-like")))  # in a tie
+    entries.sort(key=lambda entry: (-entry["gain"], -entry["frequency_gain"]))
     table = pa.Table.from_pylist(entries)
     return table if labels.target.kind == "binary" else table.drop_columns("information_value")
 
@@ -190,10 +185,8 @@ class _Scorer:
         return float(np.einsum(",".join("r" * len(factors)) + "->", *factors))
 
     def _error(self, encoded: list[Floats]) -> float:
-        misses = (
-            (values - self.center if self.center else values) - y
-            for values, y in zip(encoded, self.y, strict=True)
-        )
+        pairs = zip(encoded, self.y, strict=True)
+        misses = ((values - self.center if self.center else values) - y for values, y in pairs)
         return sum(self._sum(miss, miss) for miss in misses)
 
     def gain(self, encoded: list[Floats]) -> float:
