@@ -11,8 +11,7 @@ from catfold.keys.parts import Part, Plain
 from catfold.keys.vocabulary import with_parts
 from catfold.model.model import Model
 
-# A step sets one name of the result: from a table at a key's code, from the record, or by a
-# function.
+# Sets one name of the result: from a table at a key's code, from the record, or by a function.
 Step = tuple[Any, int, Any]
 _PASS, _COMPUTE = -1, -2
 _MOST_LAYOUTS = 64

@@ -99,9 +99,8 @@ def from_pandas(series: Any, name: str) -> Column:
         entries = from_pandas(array.categories, name)
         entries = entries.combine_chunks() if isinstance(entries, pa.ChunkedArray) else entries
         indices = to_arrow(array.codes, array.codes < 0)
-        return pa.DictionaryArray.from_arrays(
-            indices, entries, ordered=bool(array.ordered), safe=False
-        )
+        ordered = bool(array.ordered)
+        return pa.DictionaryArray.from_arrays(indices, entries, ordered=ordered, safe=False)
     return from_numpy(np.asarray(array), name) if series.dtype.kind != "M" else pa.array(series)
 
 
@@ -111,10 +110,8 @@ def from_polars(series: Any, name: str) -> Column:
     if str(series.dtype).endswith("Int128"):  # which Arrow lacks
         series = series.cast(str)
     if is_a(series.dtype, "polars", "Enum"):
-        entries, codes = (
-            whole(pa.chunked_array(part))
-            for part in (series.dtype.categories, series.to_physical())
-        )
+        entries = whole(pa.chunked_array(series.dtype.categories))
+        codes = whole(pa.chunked_array(series.to_physical()))
         return pa.DictionaryArray.from_arrays(codes, entries, ordered=True, safe=False)
     if is_a(series.dtype, "polars", "Categorical"):
         # Polars' own export renumbers the rows by hashing. Its codes are shared between columns.
@@ -124,9 +121,8 @@ def from_polars(series: Any, name: str) -> Column:
         shared = used.to_physical().to_numpy()
         own = np.zeros(shared.max(initial=0) + 1, np.int32)
         own[shared] = np.arange(len(used))
-        return pa.DictionaryArray.from_arrays(
-            to_arrow(own).take(codes), whole(pa.chunked_array(used.cast(str))), safe=False
-        )
+        entries = whole(pa.chunked_array(used.cast(str)))
+        return pa.DictionaryArray.from_arrays(to_arrow(own).take(codes), entries, safe=False)
     return pa.chunked_array(series)
 
 

@@ -35,9 +35,8 @@ def with_types(plan: Plan, table: Callable[[list[str]], Frame]) -> Plan:
         return plan
     frame = table(names)
     if plan.sparse:  # the matrix turns the columns that pass through into floats
-        numbers = (
-            x for x in plan.inputs if role_of(frame.type(x)) in ("integer", "float", "boolean")
-        )
+        numeric = ("integer", "float", "boolean")
+        numbers = (name for name in plan.inputs if role_of(frame.type(name)) in numeric)
         names = list(dict.fromkeys([*names, *numbers]))
     types = ((name, frame.library, _dtype(frame, name), _packed(frame[name])) for name in names)
     return replace(plan, types=tuple(types))
@@ -140,9 +139,8 @@ class FittedType:
                 return polars.Series(without_views(values.dictionary).take(values.indices))
             categories = polars.Series(without_views(values.dictionary))
             series = categories.gather(polars.Series(values.indices))
-            return series.cast(
-                polars.Enum(categories) if values.type.ordered else polars.Categorical
-            )
+            kind = polars.Enum(categories) if values.type.ordered else polars.Categorical
+            return series.cast(kind)
         if self.dtype == "Object":
             return polars.Series(values.to_pylist(), dtype=polars.Object)
         if self.dtype in ("Categorical", "Int128", "UInt128"):

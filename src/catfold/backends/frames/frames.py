@@ -49,7 +49,7 @@ class Frame(Mapping[str, Column], ABC):
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._converted:
-            self._converted[name] = self._convert(name)
+            self._converted[name] = self._convert(self.series(name), name)
         return self._converted[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -83,6 +83,10 @@ class Frame(Mapping[str, Column], ABC):
         """Some rows of a column, without converting the others."""
         return take(self[name], rows)
 
+    @staticmethod
+    def _convert(series: Any, name: str, /) -> Column:
+        return series
+
     def _objects(self, name: str) -> Iterable[Any]:
         """The column's cells or categories, if they are Python objects."""
         return ()
@@ -92,14 +96,12 @@ class Frame(Mapping[str, Column], ABC):
         """The column as its library holds it."""
 
     @abstractmethod
-    def _convert(self, name: str) -> Column: ...
-
-    @abstractmethod
     def assemble(self, result: Result) -> Any: ...
 
 
 class PandasFrame(Frame):
     library = "pandas"
+    _convert = staticmethod(from_pandas)
 
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns.tolist(), len(native))
@@ -110,9 +112,6 @@ class PandasFrame(Frame):
         if (place := self.place[name]) not in self._taken:
             self._taken[place] = self.native[self._own_labels[place]]
         return self._taken[place]
-
-    def _convert(self, name: str) -> Column:
-        return from_pandas(self.series(name), name)
 
     def take(self, name: str, rows: Codes) -> Column:
         if name in self._converted:
@@ -127,16 +126,16 @@ class PandasFrame(Frame):
         return cells
 
     def assemble(self, result: Result) -> Any:
-        columns = {
-            self.labels[self.place[name]] if name in self.place else name:
-                self.series(name) if values is None else values
-            for name, values in result
-        }  # fmt: skip
+        columns = {}
+        for name, values in result:
+            label = self.labels[self.place[name]] if name in self.place else name
+            columns[label] = self.series(name) if values is None else values
         return sys.modules["pandas"].DataFrame(columns, index=self.native.index, copy=False)
 
 
 class PolarsFrame(Frame):
     library = "polars"
+    _convert = staticmethod(from_polars)
 
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns, native.height)
@@ -151,29 +150,24 @@ class PolarsFrame(Frame):
         return pa.int64() if dtype.is_integer() else super().type(name)
 
     def decimal_mark(self, name: str) -> str | None:
-        return (
-            "." if str(self.series(name).dtype).endswith("Int128") else super().decimal_mark(name)
-        )
+        is_long = str(self.series(name).dtype).endswith("Int128")
+        return "." if is_long else super().decimal_mark(name)
 
     def _objects(self, name: str) -> Iterable[Any]:
         series = self.series(name)
         cells: Iterable[Any] = series if series.dtype.is_object() else ()
         return cells
 
-    def _convert(self, name: str) -> Column:
-        return from_polars(self.series(name), name)
-
     def take(self, name: str, rows: Codes) -> Column:
         return from_polars(self.series(name).gather(rows), name)
 
     def assemble(self, result: Result) -> Any:
         polars = sys.modules["polars"]
-        return polars.DataFrame(
-            [
-                self.series(name).alias(name) if values is None else polars.Series(name, values)
-                for name, values in result
-            ]
-        )
+        columns = [
+            self.series(name).alias(name) if values is None else polars.Series(name, values)
+            for name, values in result
+        ]
+        return polars.DataFrame(columns)
 
 
 class ArrowFrame(Frame):
@@ -185,9 +179,6 @@ class ArrowFrame(Frame):
     def series(self, name: str) -> Column:
         return self.native.column(self.place[name])
 
-    def _convert(self, name: str) -> Column:
-        return self.series(name)
-
     def assemble(self, result: Result) -> Any:
         columns = [self[name] if values is None else to_arrow(values) for name, values in result]
         return self.native.__class__.from_arrays(columns, names=[name for name, _ in result])
@@ -196,6 +187,7 @@ class ArrowFrame(Frame):
 class NumpyFrame(Frame):
     library = "numpy"
     positional = True
+    _convert = staticmethod(from_numpy)
 
     def __init__(self, native: Numbers) -> None:
         if native.ndim != 2:
@@ -215,9 +207,6 @@ class NumpyFrame(Frame):
     def _objects(self, name: str) -> Iterable[Any]:
         cells: Iterable[Any] = self.series(name)
         return cells
-
-    def _convert(self, name: str) -> Column:
-        return from_numpy(self.series(name), name)
 
     def take(self, name: str, rows: Codes) -> Column:
         return from_numpy(self.series(name)[rows], name)
@@ -274,11 +263,8 @@ def as_frame(table: Any) -> Frame:
 def table_for(table: pa.Table, library: str | None) -> Any:
     """One of our own tables, as a frame of the user's kind."""
     if library == "pandas":
-        gapped = {
-            f.name: "Int64"
-            for f in table.schema
-            if pa.types.is_signed_integer(f.type) and table[f.name].null_count
-        }
+        integers = (field.name for field in table.schema if pa.types.is_signed_integer(field.type))
+        gapped = {name: "Int64" for name in integers if table[name].null_count}
         frame = table.to_pandas(integer_object_nulls=True)
         return frame.astype(gapped) if gapped else frame
     return sys.modules["polars"].from_arrow(table) if library == "polars" else table

@@ -25,11 +25,8 @@ def dense_block(places: Codes, width: int) -> Numbers:
     """(width, rows), one byte a cell. A place of -1 lands in a spare last row."""
     block = np.zeros((width + 1, len(places)), np.uint8)
     if width < 16:
-        np.equal(
-            np.arange(width, dtype=np.int8)[:, None],
-            places.astype(np.int8),
-            out=block[:-1].view(np.bool_),
-        )
+        each_place = np.arange(width, dtype=np.int8)[:, None]
+        np.equal(each_place, places.astype(np.int8), out=block[:-1].view(np.bool_))
     else:
         block[places, np.arange(len(places))] = 1
     return block[:-1]

@@ -47,17 +47,15 @@ def inverse_transform(model: Model, encoded: Any, library: str | None) -> Any:
             columns[name] = frame.series(name)
     for field in sorted(model.plan.fields, key=lambda field: field.is_cross):
         (feature,) = field.features
-        found = feature.invert(
-            field, model.tallies, list(map(read, model.outputs_of(field, feature)))
-        )
+        outputs = model.outputs_of(field, feature)
+        found = feature.invert(field, model.tallies, list(map(read, outputs)))
         for name, own in model.tallies.vocabulary.members(field.key).items():
             if name in model.plan.inputs and name not in restored and name not in columns:
                 restored[name] = types[name].decode(model, name, np.append(own, UNSEEN)[found])
     for name, values in restored.items():
         columns.setdefault(name, types[name].in_library(values, library))
-    return _table(
-        {name: columns[name] for name in model.plan.inputs if name in columns}, library, frame
-    )
+    in_order = {name: columns[name] for name in model.plan.inputs if name in columns}
+    return _table(in_order, library, frame)
 
 
 def _table(columns: dict[str, Any], library: str, encoded: Frame | None) -> Any:
@@ -69,9 +67,8 @@ def _table(columns: dict[str, Any], library: str, encoded: Frame | None) -> Any:
     if library == "polars":
         return sys.modules["polars"].DataFrame(columns)
     labels = dict(zip(encoded.names, encoded.labels, strict=True)) if encoded else {}
-    table = sys.modules["pandas"].DataFrame(
-        {labels.get(name, name): x.reset_index(drop=True) for name, x in columns.items()}
-    )
+    series = {labels.get(name, name): x.reset_index(drop=True) for name, x in columns.items()}
+    table = sys.modules["pandas"].DataFrame(series)
     return table if encoded is None else table.set_axis(encoded.native.index)
 
 

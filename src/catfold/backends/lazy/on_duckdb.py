@@ -26,11 +26,10 @@ class DuckDB(SqlEngine):
 
     def _prepare(self) -> Any:
         # Without a collation of the column's own, so that levels compare exactly.
+        typed = zip(self.inner.values(), self.native.types, strict=True)
         columns = [
             f"#{place}{' COLLATE C' if kind == 'VARCHAR' else ''} AS {inner}"
-            for place, (inner, kind) in enumerate(
-                zip(self.inner.values(), self.native.types, strict=True), 1
-            )
+            for place, (inner, kind) in enumerate(typed, 1)
         ]
         return self._select(self.native, [*columns, f"row_number() OVER () - 1 AS {POSITION}"])
 
@@ -39,11 +38,8 @@ class DuckDB(SqlEngine):
         return native.aggregate(text) if text.startswith("approx") else native.project(text)
 
     def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
-        return (
-            frame.to_native()
-            .order(POSITION)
-            .select(*(duckdb.ColumnExpression(inner).alias(name) for inner, name in names.items()))
-        )
+        columns = (duckdb.ColumnExpression(inner).alias(name) for inner, name in names.items())
+        return frame.to_native().order(POSITION).select(*columns)
 
     def small_table(self, table: pa.Table) -> Lazy:
         # A relation does not show its connection, but can run a query there. DuckDB finds the table
@@ -53,9 +49,8 @@ class DuckDB(SqlEngine):
             found: Lazy = nw.from_native(self.native.query(view, "FROM catfold_lookup_rows"))
         except duckdb.CatalogException:
             raise CatfoldError(
-                "this DuckDB connection may not read lookup tables from Python. "
-                "Turn on enable_external_access "
-                "and python_enable_replacements, or run the query of to_sql."
+                "this DuckDB connection may not read lookup tables from Python. Turn on "
+                "enable_external_access and python_enable_replacements, or run the query of to_sql."
             ) from None
         finally:
             self.native.query(view, f"DROP VIEW {view}")
@@ -67,23 +62,19 @@ class DuckDB(SqlEngine):
         return found
 
     def plan_keeps_order(self) -> bool:
-        if self.native.limit(1).project(
-            "current_setting('preserve_insertion_order')"
-        ).fetchall() == [(False,)]:
+        setting = self.native.limit(1).project("current_setting('preserve_insertion_order')")
+        if setting.fetchall() == [(False,)]:
             return False
-        steps = [
-            "".join(names).upper().replace(" ", "_")
-            for names in _STEP.findall(self.native.explain())
-        ]
+        drawn = _STEP.findall(self.native.explain())
+        steps = ["".join(names).upper().replace(" ", "_") for names in drawn]
         # A sort settles the order of whatever lies below it.
         above_sort = takewhile(lambda step: not step.startswith("ORDER_BY"), steps)
         return not any(map(_LOSES_ORDER.search, above_sort))
 
     def checksum(self, columns: Sequence[str]) -> int:
         hashed = ", ".join([POSITION, *(self.inner[name] for name in columns)])
-        return int(
-            self.frame.to_native().aggregate(f"bit_xor(hash({hashed}))").fetchall()[0][0] or 0
-        )
+        total = self.frame.to_native().aggregate(f"bit_xor(hash({hashed}))")
+        return int(total.fetchall()[0][0] or 0)
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         unit = "ns" if getattr(self.types[name], "unit", None) == "ns" else "us"

@@ -26,11 +26,8 @@ class Polars(Engine):
     ) -> Lazy:
         """The join brings only a place, at which the tables are then gathered."""
         places = pl.LazyFrame({KEY: pl.Series(levels)}).with_row_index("place")
-        rows = (
-            frame.with_columns(key.alias(KEY))
-            .to_native()
-            .join(places, on=KEY, how="left", nulls_equal=True, maintain_order="left")
-        )
+        keyed = frame.with_columns(key.alias(KEY)).to_native()
+        rows = keyed.join(places, on=KEY, how="left", nulls_equal=True, maintain_order="left")
         place = pl.col("place").cast(pl.Int64)
         cell = place + pl.col(FOLD).cast(pl.Int64) * len(levels)
         values = {
@@ -52,17 +49,15 @@ class Polars(Engine):
 
     def plan_keeps_order(self) -> bool:
         plan = self.native.explain(optimized=False)
-        if plan.count(" JOIN:") > plan.count(
-            f'LEFT PLAN ON: [col("{KEY}")]'
-        ):  # ours keep the order
+        our_joins = plan.count(f'LEFT PLAN ON: [col("{KEY}")]')  # which keep the order
+        if plan.count(" JOIN:") > our_joins:
             return False
         unordered = r"\b(AGGREGATE|UNIQUE)(?!\[maintain_order: true)|\.(shuffle|sample)\("
         return not re.search(unordered, re.sub(r'"[^"]*"', "", plan))
 
     def checksum(self, columns: Sequence[str]) -> int:
-        if not re.search(
-            "SORT|SLICE|FILTER|UNION|(?i:python|opaque|rank)", self.native.explain(optimized=False)
-        ):
+        plan = self.native.explain(optimized=False)
+        if not re.search("SORT|SLICE|FILTER|UNION|(?i:python|opaque|rank)", plan):
             return 0  # a plain scan needs no trial
         hashes = pl.struct(POSITION, *(self.inner[name] for name in columns)).hash()
         return int(self.frame.to_native().select(hashes.bitwise_xor()).collect().item() or 0)
@@ -72,7 +67,6 @@ class Polars(Engine):
         return frame.with_columns(nw.col(self.inner[name]).dt.timestamp(unit).alias(alias))
 
     def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
-        joined: Lazy = nw.from_native(
-            frame.to_native().join(other.to_native(), on=on, how="left", maintain_order="left")
-        )
+        native = frame.to_native().join(other.to_native(), on=on, how="left", maintain_order="left")
+        joined: Lazy = nw.from_native(native)
         return joined

@@ -39,19 +39,16 @@ class SqlEngine(Engine):
             columns[pick] = values
             if len(table) > 1:
                 starts = to_arrow(np.arange(0, table.size + 1, len(table), dtype=np.int32))
-                columns[pick], pick = (
-                    pa.ListArray.from_arrays(starts, values),
-                    f"{pick}[{self.fold_index}]",
-                )
+                columns[pick] = pa.ListArray.from_arrays(starts, values)
+                pick += f"[{self.fold_index}]"
             # Null equals nothing in a join, so the missing level has a branch of its own.
             if levels.null_count:
                 own = table[:, np.argmax(to_numpy(levels.is_null()))].tolist()
                 missing = _by_fold(list(map(_number, own)))
                 pick = f"CASE WHEN {KEY} IS NULL THEN {missing} ELSE {pick} END"
             picks.append(f"{pick} AS {alias}")
-        joined = self.join(
-            frame.with_columns(key.alias(KEY)), self.small_table(pa.table(columns)), [KEY]
-        )
+        keyed = frame.with_columns(key.alias(KEY))
+        joined = self.join(keyed, self.small_table(pa.table(columns)), [KEY])
         return self.select(joined, *frame.columns, *picks)
 
     def select(self, frame: Lazy, *expressions: str) -> Lazy:
@@ -69,10 +66,8 @@ class SqlEngine(Engine):
         names = [[f"k{at}_{part}" for part in range(len(key))] for at, key in enumerate(keys)]
         frame = self.frame.select(**dict(zip(chain(*names), chain(*keys), strict=True)))
         hashes = (f"{self.row_hash}({', '.join(parts)})" for parts in names)
-        counts = self.select(
-            frame, *(f"approx_count_distinct({x}) AS n{at}" for at, x in enumerate(hashes))
-        )
-        return [column[0].as_py() for column in self.collect(counts).columns]
+        counts = (f"approx_count_distinct({x}) AS n{at}" for at, x in enumerate(hashes))
+        return [column[0].as_py() for column in self.collect(self.select(frame, *counts)).columns]
 
 
 def _by_fold(values: list[str]) -> str:
@@ -81,8 +76,5 @@ def _by_fold(values: list[str]) -> str:
 
 
 def _number(value: float) -> str:
-    return (
-        "NULL"
-        if value != value
-        else f"CAST('{value!r}' AS {'BIGINT' if isinstance(value, int) else 'DOUBLE'})"
-    )
+    kind = "BIGINT" if isinstance(value, int) else "DOUBLE"
+    return "NULL" if value != value else f"CAST('{value!r}' AS {kind})"

@@ -18,9 +18,8 @@ from catfold.keys.values import SPACES, is_text, type_name
 from catfold.keys.vocabulary import with_parts
 from catfold.model.model import Model
 
-STRING, INT64, FLOAT, DOUBLE, BOOL = (
-    getattr(TensorProto, name) for name in ("STRING", "INT64", "FLOAT", "DOUBLE", "BOOL")
-)
+STRING, INT64, BOOL = TensorProto.STRING, TensorProto.INT64, TensorProto.BOOL
+FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
 ML = "ai.onnx.ml"
 # ONNX has no null. This is how onnxruntime spells None, NaN and pandas' NA in an array of text.
 MISSING = ("None", "nan", "<NA>")
@@ -52,9 +51,8 @@ class Graph:
         if kind == DOUBLE:
             self.opsets[ML] = 4  # the first with float64 keys
             attributes = {"keys_tensor": helper.make_tensor("keys", DOUBLE, [len(keys)], keys)}
-        return self.add(
-            "LabelEncoder", tensor, **attributes, values_int64s=values, default_int64=UNSEEN
-        )
+        attributes.update(values_int64s=values, default_int64=UNSEEN)
+        return self.add("LabelEncoder", tensor, **attributes)
 
 
 def input_type(levels: Levels) -> int:
@@ -81,10 +79,8 @@ def encode(
     for key in with_parts(model.plan.keys):
         levels = model.tallies.vocabulary.levels[key]
         if len(key) > 1:
-            packed = graph.add(
-                "Add", graph.add("Mul", codes[key[:-1]], np.int64(1 << 32)), codes[key[-1:]]
-            )
-            codes[key] = graph.look_up(packed, levels.index, INT64)
+            high = graph.add("Mul", codes[key[:-1]], np.int64(1 << 32))
+            codes[key] = graph.look_up(graph.add("Add", high, codes[key[-1:]]), levels.index, INT64)
             continue
         part = model.plan.parts[key[0]]
         cells, kind = inputs[part.source]
@@ -97,11 +93,10 @@ def encode(
                 f"column {levels.name!r} was {type_name(levels.values.type)} when fitted. "
                 "Give its ONNX input that kind of type."
             )
-        codes[key] = (
-            _text_codes(graph, levels, tensor, missing)
-            if kind == STRING
-            else _number_codes(graph, levels, tensor, kind)
-        )
+        if kind == STRING:
+            codes[key] = _text_codes(graph, levels, tensor, missing)
+        else:
+            codes[key] = _number_codes(graph, levels, tensor, kind)
     return {output.name: _output(graph, output, codes) for output in model.outputs}
 
 
@@ -113,9 +108,8 @@ def _output(graph: Graph, output: Output, codes: Mapping[Key, str]) -> str:
 
     value = reduce(combine, (graph.add("Gather", x.values, codes[x.key]) for x in output.lookups))
     if output.indicators is not None:
-        value = graph.add(
-            "Equal", graph.add("Cast", value, to=INT64), np.arange(len(output.indicators))[None]
-        )
+        places = np.arange(len(output.indicators))[None]
+        value = graph.add("Equal", graph.add("Cast", value, to=INT64), places)
     elif output.dtype == "float32":
         value = graph.add("Cast", value, to=FLOAT)
     return graph.add("Cast", value, to=DOUBLE)
@@ -137,15 +131,12 @@ def _text_codes(graph: Graph, levels: Levels, tensor: str, missing: Sequence[str
     codes |= dict.fromkeys([*missing, *[""] * levels.spelling.trim], levels.missing)
     if not levels.spelling.trim:
         return graph.look_up(tensor, codes, STRING)
-    # Splitting off no pieces strips the spaces. A spare row keeps an all-empty batch one piece
-    # wide.
     graph.opsets[""] = 20
-    padded = graph.add(
-        "Concat", graph.add("Reshape", tensor, [-1]), np.array(["x"], object), axis=0
-    )
-    trimmed = graph.add(
-        "Slice", graph.add("StringSplit", padded, outputs=2, maxsplit=0), [0], [-1], [0]
-    )
+    # Splitting off no pieces strips the spaces. A spare row keeps a blank batch one piece wide.
+    cells = graph.add("Reshape", tensor, [-1])
+    padded = graph.add("Concat", cells, np.array(["x"], object), axis=0)
+    pieces = graph.add("StringSplit", padded, outputs=2, maxsplit=0)
+    trimmed = graph.add("Slice", pieces, [0], [-1], [0])
     # It cannot strip tabs and the like. Such a cell gets a code out of range, which fails the run.
     others = SPACES.replace(" ", "")
     untidy = graph.add("RegexFullMatch", trimmed, pattern=f"(?s)[{others}].*|.*[{others}]")
@@ -155,11 +146,7 @@ def _text_codes(graph: Graph, levels: Levels, tensor: str, missing: Sequence[str
 
 def _number_codes(graph: Graph, levels: Levels, tensor: str, kind: int) -> str:
     codes = {value: code for value, code in levels.index.items() if value is not None}
-    whole = {
-        int(value): code
-        for value, code in codes.items()
-        if abs(value) < 2**63 and value == int(value)
-    }
+    whole = {int(x): code for x, code in codes.items() if abs(x) < 2**63 and x == int(x)}
     if kind not in (FLOAT, DOUBLE):
         return graph.look_up(graph.add("Cast", tensor, to=INT64), whole, INT64)
     narrow = np.float32 if kind == FLOAT else np.float64

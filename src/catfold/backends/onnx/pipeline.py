@@ -50,15 +50,9 @@ def convert(model: Model, scope: Any, operator: Any, container: Any) -> None:
         container.add_initializer(constant.name, constant.data_type, list(constant.dims), content)
     for name, sources, results, attributes in graph.nodes:
         domain = ML if name == "LabelEncoder" else ""
-        container.add_node(
-            name,
-            sources,
-            results,
-            op_domain=domain,
-            op_version=graph.opsets[domain],
-            name=scope.get_unique_operator_name(name),
-            **attributes,
-        )
+        opset = {"op_domain": domain, "op_version": graph.opsets[domain]}
+        unique = scope.get_unique_operator_name(name)
+        container.add_node(name, sources, results, name=unique, **opset, **attributes)
 
 
 def _width(given: Any) -> int:

@@ -18,9 +18,8 @@ _MOST_BYTES = 2**31 - 2**20  # of a protocol buffer
 def to_onnx(model: Model, missing: Sequence[str]) -> Any:
     model.plan.require_fields("export to ONNX")
     levels, numbers = model.tallies.vocabulary.levels, count()
-    size = sum(x.values.nbytes + 16 * len(x) for x in levels.values()) + sum(
-        x.values.nbytes for o in model.outputs for x in o.lookups
-    )
+    size = sum(x.values.nbytes + 16 * len(x) for x in levels.values())
+    size += sum(x.values.nbytes for output in model.outputs for x in output.lookups)
     if size > _MOST_BYTES:
         raise CatfoldError(
             "the lookup tables are over ONNX's limit of 2 GB. Encode fewer levels, or use SQL."
@@ -29,9 +28,7 @@ def to_onnx(model: Model, missing: Sequence[str]) -> Any:
     inputs = {x.source: (x.source, input_type(levels[x.name,])) for x in model.plan.parts_read}
     tensors = encode(graph, model, inputs, missing)
     nodes, outputs = [], []
-    for output in (
-        item for item in model.layout(model.plan.columns_read) if isinstance(item, Output)
-    ):
+    for output in (x for x in model.layout(model.plan.columns_read) if isinstance(x, Output)):
         for place, name in enumerate(output.names):
             tensor = tensors[output.name]
             if output.indicators is not None:
@@ -49,14 +46,10 @@ def to_onnx(model: Model, missing: Sequence[str]) -> Any:
     for operator, sources, results, attributes in graph.nodes:
         domain = ML if operator == "LabelEncoder" else ""
         nodes.append(helper.make_node(operator, sources, results, domain=domain, **attributes))
-    declared = [
-        helper.make_tensor_value_info(name, kind, ["rows", 1]) for name, kind in inputs.values()
-    ]
+    declared = [helper.make_tensor_value_info(*typed, ["rows", 1]) for typed in inputs.values()]
     return helper.make_model(
         helper.make_graph(nodes, "catfold", declared, outputs, graph.constants),
-        opset_imports=[
-            helper.make_opsetid(domain, version) for domain, version in graph.opsets.items()
-        ],
+        opset_imports=[helper.make_opsetid(*opset) for opset in graph.opsets.items()],
         ir_version=9,
         producer_name="catfold",
         producer_version=__version__,

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,11 @@ from catfold.keys.parts import Part, not_exportable
 from catfold.keys.values import SPACES, type_name
 
 _MOST_REPLACEMENTS = 20  # SQLite's parser nests no deeper than a few dozen calls
+
+
+def _call(function: str, *arguments: Any) -> exp.Anonymous:
+    """Under this very name, which sqlglot does not translate."""
+    return exp.Anonymous(this=function, expressions=list(arguments))
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Dialect:
         # Spark replaces ${...} with a setting, even inside quotes.
         pieces = re.split(r"(?<=\$)(?=\{)", value) if self.name == "spark" else [value]
         literals = [exp.Literal.string(piece) for piece in pieces]
-        return exp.Anonymous(this="CONCAT", expressions=literals) if pieces[1:] else literals[0]
+        return _call("CONCAT", *literals) if pieces[1:] else literals[0]
 
     def number(self, value: float | None) -> Any:
         """With an exponent, so that no engine reads it as a decimal. NaN is NULL."""
@@ -62,9 +67,7 @@ class Dialect:
         if isinstance(value, int):
             return exp.Literal(this=str(value), is_string=False)
         if isinstance(value, date):
-            return exp.Literal.string(
-                value.isoformat(" ") if isinstance(value, datetime) else value.isoformat()
-            )
+            return exp.Literal.string(str(value))
         return self.text(value) if isinstance(value, str) else self.number(value)
 
     def level_type(self, levels: Levels) -> str:
@@ -78,10 +81,8 @@ class Dialect:
         }
         if self.name != "sqlite":
             naive = "TIMESTAMPNTZ" if self.name == "spark" else "TIMESTAMP"
-            types |= {
-                pa.date32(): "DATE",
-                **{pa.timestamp(unit): naive for unit in ("s", "ms", "us")},
-            }
+            types |= {pa.timestamp(unit): naive for unit in ("s", "ms", "us")}
+            types[pa.date32()] = "DATE"
         if kind not in types:
             raise CatfoldError(
                 f"column {levels.name!r} holds {type_name(kind)}, which {self.name} cannot match "
@@ -100,10 +101,8 @@ class Dialect:
         if kind == "TEXT":
             column = exp.cast(column, "TEXT")
             if levels.spelling.trim:
-                trimmed = exp.Anonymous(
-                    this="BTRIM" if self.name in ("spark", "postgres") else "TRIM",
-                    expressions=[column, self.text(SPACES)],
-                )
+                trim = "BTRIM" if self.name in ("spark", "postgres") else "TRIM"
+                trimmed = _call(trim, column, self.text(SPACES))
                 column = exp.Nullif(this=trimmed, expression=self.text(""))
             return self._lowered(column, levels) if levels.spelling.ignore_case else column
         if kind in ("BIGINT", "DOUBLE") and self.name != "sqlite":
@@ -116,10 +115,8 @@ class Dialect:
         used = set("".join(levels.values.drop_null().to_pylist()))
         pairs = {upper: lower for upper, lower in _capitals().items() if lower in used}
         if self.name != "sqlite":
-            return exp.Anonymous(
-                this="TRANSLATE",
-                expressions=[column, self.text("".join(pairs)), self.text("".join(pairs.values()))],
-            )
+            capitals, small = "".join(pairs), "".join(pairs.values())
+            return _call("TRANSLATE", column, self.text(capitals), self.text(small))
         others = {upper: lower for upper, lower in pairs.items() if not upper.isascii()}
         if len(others) > _MOST_REPLACEMENTS:
             raise CatfoldError(
@@ -127,9 +124,7 @@ class Dialect:
                 "Fit without ignore_case."
             )
         for upper, lower in others.items():
-            column = exp.Anonymous(
-                this="REPLACE", expressions=[column, self.text(upper), self.text(lower)]
-            )
+            column = _call("REPLACE", column, self.text(upper), self.text(lower))
         return exp.Lower(this=column)
 
 

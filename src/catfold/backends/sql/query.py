@@ -59,20 +59,15 @@ def to_sql(
     query = _Query(writer, table, [*plan.columns_read, *kept])
     for key_table in tables.values():
         query.join(key_table, plan.parts[key_table.key[0]], lookups)
-    columns = []
+    values = []
     for item in layout:
         if isinstance(item, str):
-            columns.append(
-                exp.Alias(this=query.carried[item].copy(), alias=writer.identifier(item))
-            )
-            continue
-        parts = [query.carried[key_table.key, at].copy() for key_table, at in reads[item.name]]
-        values = _output(writer, item, parts)
-        columns += [
-            exp.Alias(this=value, alias=writer.identifier(name))
-            for name, value in zip(item.names, values, strict=True)
-        ]
-    return query.finish(columns)
+            values.append(query.carried[item].copy())
+        else:
+            parts = [query.carried[key_table.key, at].copy() for key_table, at in reads[item.name]]
+            values += _output(writer, item, parts)
+    named_values = zip(map(writer.identifier, names_in(layout)), values, strict=True)
+    return query.finish([exp.Alias(this=value, alias=name) for name, value in named_values])
 
 
 def _check_names(writer: Dialect, names: list[str]) -> None:
@@ -96,19 +91,16 @@ def _output(writer: Dialect, output: Output, parts: list[Any]) -> list[Any]:
     elif len(parts) > 1:
         value = exp.Coalesce(this=value, expressions=parts[1:])
     if output.indicators is not None:
-        return [
-            exp.Case().when(value.eq(place), "1").else_("0")
-            for place in range(len(output.indicators))
-        ]
+        places = range(len(output.indicators))
+        return [exp.Case().when(value.eq(place), "1").else_("0") for place in places]
     if output.additive and output.dtype == "float32":
         if writer.name == "sqlite":
             raise CatfoldError(
                 "sqlite cannot round the 'joint' feature to float32. Fit with dtype='float64'."
             )
         value = exp.cast(value, "FLOAT")
-    return [
-        exp.Cast(this=value, to=exp.DataType.build("DOUBLE" if "float" in output.dtype else "INT"))
-    ]
+    kind = "DOUBLE" if "float" in output.dtype else "INT"
+    return [exp.Cast(this=value, to=exp.DataType.build(kind))]
 
 
 class _Query:
@@ -132,32 +124,27 @@ class _Query:
             level = self.carried[key[:-1], "code"] * (1 << 32) + self.carried[key[-1:], "code"]
         matches = exp.column("level", name, quoted=True).eq(level)
         self.joins.append(exp.Join(this=exp.to_table(name), side="LEFT", on=matches))
+        missing = table.levels.missing
 
         def column(field: str, if_missing: Any, if_unseen: Any) -> Any:
             found = exp.column(field, name, quoted=True)
-            if table.missing != UNSEEN:
-                if_unseen = (
-                    exp.Case().when(exp.paren(level).is_(exp.Null()), if_missing).else_(if_unseen)
-                )
+            if missing != UNSEEN:
+                is_missing = exp.paren(level).is_(exp.Null())
+                if_unseen = exp.Case().when(is_missing, if_missing).else_(if_unseen)
             return exp.Coalesce(this=found, expressions=[if_unseen])
 
         if table.has_code:
-            self.carried[key, "code"] = column("code", writer.literal(table.missing), exp.Null())
+            self.carried[key, "code"] = column("code", writer.literal(missing), exp.Null())
         for at, values in enumerate(table.values):
-            self.carried[key, at] = column(
-                f"value{at}", writer.number(values[table.missing]), writer.number(values[UNSEEN])
-            )
+            if_missing, if_unseen = writer.number(values[missing]), writer.number(values[UNSEEN])
+            self.carried[key, at] = column(f"value{at}", if_missing, if_unseen)
 
     def finish(self, columns: list[Any]) -> str:
-        query = self._select(columns)
+        query, dialect = self._select(columns), self.writer.name
         for name, definition in self.ctes.items():
             # SQLite indexes a table for the join only if it is materialised.
-            query.with_(
-                name, as_=definition, materialized=self.writer.name == "sqlite" or None, copy=False
-            )
-        return str(
-            query.sql(self.writer.name, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
-        )
+            query.with_(name, as_=definition, materialized=dialect == "sqlite" or None, copy=False)
+        return str(query.sql(dialect, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE))
 
     def _define(self, table: KeyTable, name: str, lookups: str | None) -> None:
         """Engines would guess the types of a VALUES list or a CSV file, so every column is cast."""
@@ -166,20 +153,16 @@ class _Query:
         if lookups is None:
             columns = [map(writer.literal, column.to_pylist()) for column in content.columns]
             rows = [exp.Tuple(expressions=list(row)) for row in zip(*columns, strict=True)]
-            source: Any = exp.Values(
-                expressions=rows or [exp.Tuple(expressions=[exp.Null() for _ in fields])]
-            )
+            rows = rows or [exp.Tuple(expressions=[exp.Null() for _ in fields])]
+            source: Any = exp.Values(expressions=rows)
             # SQLite's names, which it cannot change.
             found = [f"column{at + 1}" for at in range(len(fields))]
             names = None if writer.name == "sqlite" else list(map(writer.identifier, found))
             source.set("alias", exp.TableAlias(this=exp.to_identifier("listed"), columns=names))
         else:
             source = self._table(f"{lookups}_{table.number}", "listed")
-        types = [
-            writer.level_type(table.levels),
-            *["BIGINT"] * table.has_code,
-            *["DOUBLE"] * len(table.values),
-        ]
+        types = [writer.level_type(table.levels)]
+        types += ["BIGINT"] * table.has_code + ["DOUBLE"] * len(table.values)
         cast = [
             exp.cast(exp.column(column, quoted=True), kind).as_(field, quoted=True)
             for column, kind, field in zip(found, types, fields, strict=True)
@@ -194,9 +177,8 @@ class _Query:
             )
         name = f"catfold_stage{len(self.ctes)}"
         aliases = {what: f"c{at}" for at, what in enumerate(self.carried)}
-        self.ctes[name] = self._select(
-            [self.carried[what].as_(alias) for what, alias in aliases.items()]
-        )
+        columns = [self.carried[what].as_(alias) for what, alias in aliases.items()]
+        self.ctes[name] = self._select(columns)
         self.carried = {what: exp.column(alias, name) for what, alias in aliases.items()}
         self.source, self.joins = exp.to_table(name), []
 
@@ -204,10 +186,9 @@ class _Query:
         return exp.Select(expressions=columns, joins=self.joins).from_(self.source, copy=False)
 
     def _table(self, name: str | Sequence[str], alias: str) -> exp.Table:
-        parts = [
-            self.writer.identifier(part)
-            for part in (name.split(".") if isinstance(name, str) else name)
-        ]
+        parts = list(
+            map(self.writer.identifier, name.split(".") if isinstance(name, str) else name)
+        )
         if not 1 <= len(parts) <= 3:
             raise CatfoldError(
                 f"the table name {name!r} must have one to three parts. "

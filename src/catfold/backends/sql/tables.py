@@ -26,11 +26,6 @@ class KeyTable:
     has_code: bool
     values: list[Floats]  # each with a last entry for an unseen level
 
-    @property
-    def missing(self) -> int:
-        """The code of the missing level."""
-        return self.levels.missing
-
     def to_arrow(self) -> pa.Table:
         known = np.flatnonzero(to_numpy(self.levels.values.is_valid()))
         levels = self.levels.values.take(to_arrow(known))
