@@ -53,9 +53,7 @@ def require_room(rows: int, outputs: int) -> None:
 
 
 def require_tally_room(key: tuple[str, ...], levels: int, outputs: int, folds: int) -> None:
-    require_memory(
-        8 * levels * (folds + 1) * 3 * (outputs + 1),  # the tally, what each fold sees, the values
-        f"column {' x '.join(key)!r}, with {levels:,} levels, {folds} folds and {outputs:,} "
-        "outputs,",
-        "Leave it out of `columns`, or use fewer folds or classes.",
-    )
+    size = 8 * levels * (folds + 1) * 3 * (outputs + 1)  # the tally, what folds see, the values
+    name = " x ".join(key)
+    what = f"column {name!r}, with {levels:,} levels, {folds} folds and {outputs:,} outputs,"
+    require_memory(size, what, "Leave it out of `columns`, or use fewer folds or classes.")

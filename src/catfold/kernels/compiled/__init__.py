@@ -1,3 +1,1 @@
-"""Loops compiled by Numba. Each has a plain twin that gives the same numbers, and none is a
-statistic.
-"""
+"""Loops compiled by Numba. Each has a plain twin with the same numbers, and none is a statistic."""

@@ -37,6 +37,5 @@ def read(groups: Numbers, codes: Numbers, size: int, table: Numbers, out: Number
     """A code of -1 in group 0 is huge as an unsigned number, and so reads the last entry."""
     last = np.uint64(len(table) - 1)
     for row in range(len(codes)):
-        out[row] = table[
-            min(np.uint64(codes[row] + (groups[row] * size if len(groups) else 0)), last)
-        ]
+        cell = min(np.uint64(codes[row] + (groups[row] * size if len(groups) else 0)), last)
+        out[row] = table[cell]

@@ -12,9 +12,7 @@ def read_only(kind: Any) -> Any:
 
 
 def entry(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Compile now, without the GIL, and keep the machine code on disk if there is a place
-    for it.
-    """
+    """Compile now, without the GIL, and keep the machine code on disk if there is a place."""
 
     def compile_loop(loop: Callable[..., Any]) -> Any:
         try:

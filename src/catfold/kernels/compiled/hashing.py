@@ -26,7 +26,8 @@ SHORT, LONG = 16, 64  # bytes in a piece; the pool keeps one long piece spare at
 CACHED_WORDS = 1 << 13  # a pool this small stays in the cache without hints
 LOW = 0xFFFFFFFF
 
-WORDS = types.int64[::1]
+WORD, WORDS, CODES = types.int64, types.int64[::1], types.int32[::1]
+PAIR = types.UniTuple(WORD, 2)
 INDEX, BITS = (read_only(kind) for kind in (types.int32, types.uint8))
 kernel = njit(nogil=True, error_model="numpy")
 inline = njit(inline="always")
@@ -92,23 +93,16 @@ def first_try(size: int) -> Any:
         """Returns how many rows are left to `probe`, and lists them at the start of `scratch`."""
         rows, mask, keys = len(spans) // 3, len(slots) - 1, np.int64(pool.ctypes.data) + 8
         addresses, lengths, ends = spans[:rows], spans[rows : 2 * rows], spans[2 * rows :]
-        missed, safe, fitting, homes = (
-            scratch[:BLOCK],
-            scratch[BLOCK:],
-            scratch[2 * BLOCK :],
-            scratch[3 * BLOCK :],
-        )
-        for i in range(
-            rows
-        ):  # any other key reads the pool instead, with a length that nothing has
+        missed, safe = scratch[:BLOCK], scratch[BLOCK:]
+        fitting, homes = scratch[2 * BLOCK :], scratch[3 * BLOCK :]
+        # Any other key reads the pool instead, with a length that nothing has.
+        for i in range(rows):
             fits = (lengths[i] <= size) & (ends[i] - addresses[i] >= size)
             safe[i], fitting[i] = addresses[i] if fits else keys, lengths[i] if fits else -3
         for i in range(rows):
             prefetch(safe[i] + AHEAD)
-            homes[i] = (
-                finish(hash_piece(safe[i], fitting[i], safe[i] + size, size), fitting[i]) >> 32
-                & mask
-            )
+            digest = hash_piece(safe[i], fitting[i], safe[i] + size, size)
+            homes[i] = finish(digest, fitting[i]) >> 32 & mask
         if large:
             for i in range(rows):
                 prefetch(np.int64(slots.ctypes.data) + 8 * homes[i])
@@ -120,10 +114,8 @@ def first_try(size: int) -> Any:
         for i in range(rows):
             header, stored = at(pool, homes[i]), keys + 8 * homes[i]
             codes[i], missed[np.uint64(count)] = header & LOW, i
-            count += 1 - (
-                (header >> 32 == fitting[i])
-                & same_piece(safe[i], fitting[i], safe[i] + size, stored, size)
-            )
+            same = same_piece(safe[i], fitting[i], safe[i] + size, stored, size)
+            count += 1 - ((header >> 32 == fitting[i]) & same)
         return count
 
     return kernel(code_block)
@@ -156,9 +148,8 @@ def probe(
             record = at(slots, slot) ^ tag
             same, done = record >> 32 == 0 and at(pool, record) >> 32 == length, 0
             while same and done < length:
-                same = same_piece(
-                    address + done, length - done, end, keys + 8 * record + done, LONG
-                )
+                stored = keys + 8 * record + done
+                same = same_piece(address + done, length - done, end, stored, LONG)
                 done += LONG
             if same:
                 code = at(pool, record) & LOW
@@ -173,20 +164,7 @@ def probe(
         codes[i] = code
 
 
-@entry(
-    types.UniTuple(types.int64, 2)(
-        types.int64,
-        INDEX,
-        types.int64[:, ::1],
-        BITS,
-        types.int64,
-        WORDS,
-        WORDS,
-        WORDS,
-        types.int32[::1],
-        types.boolean,
-    )
-)
+@entry(PAIR(WORD, INDEX, WORD[:, ::1], BITS, WORD, WORDS, WORDS, WORDS, CODES, types.boolean))
 def code_rows(
     layout: int,
     index: Numbers,
@@ -239,11 +217,9 @@ def rehash(old: Numbers, slots: Numbers) -> None:
             slot = (slot + 1) & mask
 
 
-@entry(types.void(WORDS, types.int64, WORDS, types.uint8[::1], types.boolean[::1]))
+@entry(types.void(WORDS, WORD, WORDS, types.uint8[::1], types.boolean[::1]))
 def unpack(pool: Numbers, least: int, offsets: Numbers, data: Numbers, missing: Numbers) -> None:
-    """Write the keys end to end in `data`, which has a piece to spare. A null takes `least`
-    bytes.
-    """
+    """Write the keys end to end in `data`, which has a spare piece. A null takes `least` bytes."""
     keys, record = np.int64(pool.ctypes.data) + 8, 1
     end = keys + 8 * (len(pool) - 1)
     for code in range(len(missing)):

@@ -1,7 +1,5 @@
 """The compiled hash table, as Python sees it."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
@@ -18,14 +16,8 @@ def takes(column: Column) -> bool:
     return switch.is_on() and column.type in _LAYOUTS
 
 
-def _kernels() -> Any:
-    return switch.loops("hashing")
-
-
 class HashTable:
-    """Codes for text or 64-bit integers, in order of first appearance. Null is a key like
-    others.
-    """
+    """Codes for text or 64-bit integers, in order of first appearance. Null is a key too."""
 
     def __init__(self, key_type: pa.DataType) -> None:
         self.is_text = key_type != pa.int64()
@@ -49,7 +41,7 @@ class HashTable:
         count, words = self.totals
         offsets, missing = np.zeros(count + 1, np.int64), np.empty(count, np.bool_)
         data = empty(8 * int(words) + 16, np.uint8)
-        _kernels().unpack(self.pool, 0 if self.is_text else 8, offsets, data, missing)
+        switch.loops("hashing").unpack(self.pool, 0 if self.is_text else 8, offsets, data, missing)
         data = data[: offsets[-1]]
         if not self.is_text:
             return to_arrow(data.view(np.int64), missing)
@@ -66,7 +58,7 @@ class HashTable:
             out, first = codes[start : start + len(chunk)], chunk.offset
             start += len(chunk)
             while len(out):
-                done, needed = _kernels().code_rows(
+                done, needed = switch.loops("hashing").code_rows(
                     *description, first, self.slots, self.pool, self.totals, out, learn
                 )
                 out, first = out[done:], first + done
@@ -82,7 +74,7 @@ class HashTable:
         else:
             old, self.slots = self.slots, empty(4 * len(self.slots), np.int64)
             self.slots.fill(0)
-            _kernels().rehash(old, self.slots)
+            switch.loops("hashing").rehash(old, self.slots)
 
 
 def _describe(chunk: pa.Array) -> tuple[int, Numbers, Numbers, Numbers]:
@@ -91,9 +83,7 @@ def _describe(chunk: pa.Array) -> tuple[int, Numbers, Numbers, Numbers]:
     valid, index, *data = chunk.buffers()
     if chunk.type in (pa.int64(), pa.string_view()):
         data = [index, *data]
-    bounds = np.array(
-        [(part.address, part.address + part.size) if part else (0, 0) for part in data], np.int64
-    )
+    bounds = [(part.address, part.address + part.size) if part else (0, 0) for part in data]
     bits = np.frombuffer(valid if chunk.null_count else b"", np.uint8)
     words = np.frombuffer(index, np.int32, index.size // 4)
-    return layout, words, bounds, bits
+    return layout, words, np.array(bounds, np.int64), bits

@@ -59,10 +59,8 @@ def hash_piece(typing: Any, address: Any, length: Any, end: Any, size: Any) -> A
         words = builder.bitcast(_read(builder, *arguments[:3], size=8 * count), lanes)  # type: ignore[misc]
         words = builder.mul(words, lanes(_LANE_MIXERS[:count]))
         words = builder.xor(words, builder.lshr(words, lanes([32] * count)))
-        add_up = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(WORD, [lanes]), f"llvm.vector.reduce.add.v{count}i64"
-        )
-        return builder.call(add_up, [words])
+        kind, name = ir.FunctionType(WORD, [lanes]), f"llvm.vector.reduce.add.v{count}i64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [words])
 
     return _signature(types.int64, 3, size), emit
 
@@ -77,9 +75,8 @@ def same_piece(typing: Any, address: Any, length: Any, end: Any, stored: Any, si
         theirs = builder.load(_pointer(builder, stored, count), align=1)
         differs = builder.icmp_unsigned("!=", _read(builder, address, length, end, count), theirs)
         differs = builder.and_(differs, _within(builder, length, count))
-        return builder.icmp_unsigned(
-            "==", builder.bitcast(differs, ir.IntType(count)), ir.IntType(count)(0)
-        )
+        bits = ir.IntType(count)
+        return builder.icmp_unsigned("==", builder.bitcast(differs, bits), bits(0))
 
     return _signature(types.boolean, 4, size), emit
 
