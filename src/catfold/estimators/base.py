@@ -191,8 +191,8 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
                 )
             if len(given) != len(inputs):
                 raise CatfoldError(
-                    f"input_features should have length equal to the {len(inputs)} columns of the "
-                    "fit."
+                    "input_features should have length equal to "
+                    f"the {len(inputs)} columns of the fit."
                 )
             if model.plan.positional:
                 names = _renamed(names, dict(zip(inputs, given, strict=True)))

@@ -13,10 +13,8 @@ from catfold.errors import CatfoldError
 
 
 def as_configured(encoder: Any, result: Any) -> Any:
-    wanted = (
-        getattr(encoder, "_sklearn_output_config", {}).get("transform")
-        or get_config()["transform_output"]
-    )
+    own = getattr(encoder, "_sklearn_output_config", {})
+    wanted = own.get("transform") or get_config()["transform_output"]
     if wanted == "default" or is_a(result, wanted, "DataFrame"):
         return result
     if wanted not in ("pandas", "polars"):

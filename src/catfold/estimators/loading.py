@@ -55,12 +55,8 @@ def load(path: str | os.PathLike[str]) -> "Loaded":
             "Encoding.load, which can still encode with it."
         ) from None
     kind = getattr(catfold, settings.encoder)
-    given = {
-        name: settings.arguments[name]
-        for name in kind._get_param_names()
-        if name in settings.arguments
-    }
-    encoder: Loaded = kind(**{name: _revived(value) for name, value in given.items()})
+    given = (name for name in kind._get_param_names() if name in settings.arguments)
+    encoder: Loaded = kind(**{name: _revived(settings.arguments[name]) for name in given})
     encoder._adopt(fitted)
     return encoder
 

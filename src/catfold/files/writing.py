@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -99,18 +100,15 @@ def _parquet_writer(file: Any, schema: pa.Schema, stack: ExitStack) -> Any:
 def _text_writer(file: Any, schema: pa.Schema, separator: str) -> Callable[[pa.Table], None]:
     """Arrow's own CSV writer would quote all text, even numbers that pass through as text."""
     mark, newline, nothing, empty_cell = texts_to_arrow([separator, "\n", "", '""'])
+    join = partial(pc.binary_join_element_wise, null_handling="replace")
 
     def lines(columns: Sequence[Column]) -> list[pa.Array]:
-        cells = [
-            _cells(column, name, separator)
-            for column, name in zip(columns, schema.names, strict=True)
-        ]
+        named = zip(columns, schema.names, strict=True)
+        cells = [_cells(column, name, separator) for column, name in named]
         if len(cells) == 1:  # an empty line would not count as a row
             cells = [pc.fill_null(cells[0], empty_cell)]
-        cells[-1] = pc.binary_join_element_wise(
-            cells[-1], newline, nothing, null_handling="replace"
-        )
-        return chunks(pc.binary_join_element_wise(*cells, mark, null_handling="replace"))
+        cells[-1] = join(cells[-1], newline, nothing)
+        return chunks(join(*cells, mark))
 
     def put(parts: list[pa.Array]) -> None:
         for part in parts:

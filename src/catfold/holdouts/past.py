@@ -86,10 +86,8 @@ class Past:
         asked = ticks[self.time]
         if self.known_at is None:
             delay = self.delay_in(unit)
-            if asked.dtype.kind == "i" and isinstance(
-                delay, int
-            ):  # the end of time must not wrap around
-                delay = min(delay, 2**63 - 1)
+            if asked.dtype.kind == "i" and isinstance(delay, int):
+                delay = min(delay, 2**63 - 1)  # the end of time must not wrap around
                 return asked, np.minimum(asked, 2**63 - 1 - delay) + delay if delay else asked
             return asked, asked + delay
         if early := np.count_nonzero(ticks[self.known_at] < asked):
@@ -155,8 +153,7 @@ class Past:
         """
         return CatfoldError(
             f"column {self.known_at!r} is before column {self.time!r} in {rows:,} rows, which "
-            "would "
-            "see their own labels. Correct or drop those rows."
+            "would see their own labels. Correct or drop those rows."
         )
 
 
@@ -179,17 +176,15 @@ def _kind(name: str, kind: pa.DataType) -> str:
 def _ticks(name: str, column: Column, unit: str | None) -> Numbers:
     if unit:
         try:
-            column = column.cast(pa.timestamp(unit, getattr(column.type, "tz", None))).cast(
-                pa.int64()
-            )
+            zone = getattr(column.type, "tz", None)
+            column = column.cast(pa.timestamp(unit, zone)).cast(pa.int64())
         except pa.ArrowInvalid:
             raise CatfoldError(
                 f"time column {name!r} has a time beyond what nanoseconds hold. "
                 "Convert the other to microseconds."
             ) from None
     ticks = to_numpy(column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64()))
-    if missing := column.null_count + (
-        np.count_nonzero(~np.isfinite(ticks)) if ticks.dtype.kind == "f" else 0
-    ):
+    not_finite = np.count_nonzero(~np.isfinite(ticks)) if ticks.dtype.kind == "f" else 0
+    if missing := column.null_count + not_finite:
         raise missing_times(name, int(missing))
     return ticks

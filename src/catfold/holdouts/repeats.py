@@ -71,9 +71,8 @@ def find_copies(
             if len(twins := _repeated(twins, content)) < least:
                 return None
     compared = {name: part[taught] for name, part in parts.items()}
-    sample = _Sample(
-        labels.take(taught), label[taught], content[taught], compared, size / population
-    )
+    share = size / population
+    sample = _Sample(labels.take(taught), label[taught], content[taught], compared, share)
     if whole_rows and sample.are_cells(len(twins)):
         return Copies(tuple(parts), by_class=True)
     return Copies(tuple(parts)) if sample.are_resampled(encoded, whole_rows) else None
@@ -131,9 +130,8 @@ class _Sample:
         nearly_all = np.mean(company > 0) >= 1 - math.exp(-0.75 * self.share)
         if conflicts > 1 / 10:
             return bool(whole_rows and rich and nearly_all)
-        return bool(
-            whole_rows and (rich or (nearly_all and not one_key and copies <= 3 * self.share))
-        )
+        bootstrapped = nearly_all and not one_key and copies <= 3 * self.share
+        return bool(whole_rows and (rich or bootstrapped))
 
     def _classes(self) -> Codes:
         """For numbers, the fifths of their distinct values."""

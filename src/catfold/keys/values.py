@@ -96,9 +96,8 @@ def without_views(values: pa.Array) -> pa.Array:
     """Text and bytes in their large types, which every kernel takes."""
     if is_text(values.type):
         return values.cast(pa.large_string())
-    return (
-        values.cast(pa.large_binary()) if values.type in (pa.binary(), pa.binary_view()) else values
-    )
+    are_bytes = values.type in (pa.binary(), pa.binary_view())
+    return values.cast(pa.large_binary()) if are_bytes else values
 
 
 def plain(value: Any) -> Any:
@@ -113,10 +112,9 @@ def plain(value: Any) -> Any:
         return None
     if isinstance(value, Decimal):
         # A fraction such as 0.1 is the float that is spelt the same.
-        fraction = (
-            value.is_finite() and value != int(value) and Decimal(repr(float(value))) == value
-        )
-        return None if value.is_nan() else float(value) if fraction else value
+        if value.is_finite() and value != int(value) and Decimal(repr(float(value))) == value:
+            return float(value)
+        return None if value.is_nan() else value
     if type(value) is date:
         return datetime.combine(value, time())
     if isinstance(value, Enum):

@@ -54,20 +54,14 @@ class Judge:
 
     def __init__(self, sample: Sample, residual: Floats, singles: list[Key], rows: int) -> None:
         self.codes = {key: sample.codes[key][:rows] for key in singles}
-        self.levels = {
-            key: np.count_nonzero(np.bincount(codes)) for key, codes in self.codes.items()
-        }
+        self.levels = {key: np.count_nonzero(np.bincount(self.codes[key])) for key in singles}
         self.visible = sample.visible(rows)
         weight = sample.labels.relative_weight()
         self.weight = None if weight is None else weight[:rows]
         self.groups = None if sample.groups is None else sample.groups[:rows]
-        self.residual = (
-            residual[:, :rows]
-            - np.average(residual[:, :rows], axis=1, weights=self.weight)[:, None]
-        )
-        self.total = (
-            float(np.einsum("or,or->", self._weighted(self.residual), self.residual)) + TINY
-        )
+        residual = residual[:, :rows]
+        self.residual = residual - np.average(residual, axis=1, weights=self.weight)[:, None]
+        self.total = self._squares(self.residual)
         self.variance = self.residual.var(axis=1)
         for codes in self.codes.values():  # what a column's own features explain is not news
             self.residual = self.residual - self._judge(codes).explained
@@ -91,15 +85,17 @@ class Judge:
     def _weighted(self, values: Floats) -> Floats:
         return values if self.weight is None else values * self.weight
 
+    def _squares(self, values: Floats) -> float:
+        return float(np.einsum("or,or->", self._weighted(values), values)) + TINY
+
     def _judge(self, codes: Codes) -> Verdict:
         add, weighted = self.visible.adder(codes), self._weighted(self.residual)
         count, sums = add(self.weight), np.concatenate([add(row) for row in weighted])
         best = Verdict()
         for rows in (2, 20):
             # Every two rows of a level vote for each other, which doubles the variance.
-            chance = (self.variance**2).sum() * self._weighted(
-                self._weighted(count / (count + rows) ** 2)
-            ).sum()
+            votes = self._weighted(self._weighted(count / (count + rows) ** 2)).sum()
+            chance = (self.variance**2).sum() * votes
             verdict = self._verdict(sums / (count + rows), weighted, chance)
             z = max(verdict.z, -verdict.z / DISAGREEMENT) / sqrt(2)
             best = replace(verdict, z=z) if z >= LEAST_Z and verdict.gain > best.gain else best
@@ -112,12 +108,10 @@ class Judge:
         return replace(verdict, z=z) if z >= LEAST_Z and verdict.gain > best.gain else best
 
     def _verdict(self, guess: Floats, weighted: Floats, chance: float) -> Verdict:
-        """`chance` is the variance of the agreement on noise. Rare events can hide it from
-        the votes.
-        """
+        """`chance` is the agreement's variance on noise, which rare events can hide from votes."""
         votes = np.einsum("or,or->r", guess, weighted)
         agreement = float(votes.sum())
-        scale = agreement / (float(np.einsum("or,or->", self._weighted(guess), guess)) + TINY)
+        scale = agreement / self._squares(guess)
         if self.groups is not None:  # a group's rows are not separate witnesses
             votes = sum_by(self.groups, votes, 0)
         z = agreement / (sqrt(max(np.einsum("r,r->", votes, votes), chance)) + TINY)
@@ -125,9 +119,7 @@ class Judge:
 
 
 def find_crosses(joint: Joint, fields: list[Field]) -> list[Field]:
-    """Pairs, triples grown from chosen pairs, and the whole row, in the order that they
-    were chosen.
-    """
+    """Pairs, triples grown from chosen pairs, and the whole row, in the order of their choice."""
     sample, outputs = joint.sample, len(joint.residual)
     most = min(MOST_CROSSES, len(sample) // (ROWS_A_FEATURE * (outputs + 1)) + 1)
     if len(fields) < 2 or len(np.unique(sample.folds)) < 2:
@@ -138,9 +130,8 @@ def find_crosses(joint: Joint, fields: list[Field]) -> list[Field]:
     def are_races(codes: Codes) -> bool:
         """New rows will be in new races, where the results of these are of no use."""
         terms = Terms.of_labels(sample.labels.take(np.arange(len(codes))))
-        return rows_compete(
-            terms.tally(codes, int(codes.max()) + 1), len(codes) / sample.population
-        )
+        tally = terms.tally(codes, int(codes.max()) + 1)
+        return rows_compete(tally, len(codes) / sample.population)
 
     usable = [key for key in place if not are_races(sample.codes[key])]
     if len(usable) < 2:
@@ -153,16 +144,12 @@ def find_crosses(joint: Joint, fields: list[Field]) -> list[Field]:
     first_z = sqrt(2 * log(3 * len(candidates))) + 1.3
     if len(candidates) > SHORTLIST:
         rows = max(SCREENING_CELLS // (len(candidates) * outputs), 2_000)
-        screen = (
-            judge
-            if rows >= len(judge.residual[0])
-            else Judge(sample, joint.residual, singles, rows)
-        )
+        takes_all = rows >= len(judge.residual[0])
+        screen = judge if takes_all else Judge(sample, joint.residual, singles, rows)
         candidates = list(_ranked(screen, candidates))[:SHORTLIST]
     gains = _ranked(judge, list(dict.fromkeys([*candidates, tuple(singles)])))
-    thirds = list(
-        dict.fromkeys([*(key for parts in gains if len(parts) == 2 for key in parts), *strongest])
-    )[:THIRD_COLUMNS]
+    paired = [key for parts in gains if len(parts) == 2 for key in parts]
+    thirds = list(dict.fromkeys([*paired, *strongest]))[:THIRD_COLUMNS]
 
     # Each feature gives a model one more thing to overfit, at a cost that falls with the rows.
     least_gain = max(LEAST_GAIN, COST_A_FEATURE * (outputs + 1) / sample.population)
@@ -184,11 +171,8 @@ def find_crosses(joint: Joint, fields: list[Field]) -> list[Field]:
         chosen[parts], room = verdict.gain, room - levels
         judge.residual = judge.residual - CLAIM * verdict.explained
         if len(parts) == 2:
-            triples = [
-                tuple(sorted({*parts, key}, key=place.__getitem__))
-                for key in thirds
-                if key not in parts
-            ]
+            grown = ({*parts, key} for key in thirds if key not in parts)
+            triples = [tuple(sorted(keys, key=place.__getitem__)) for keys in grown]
             gains |= _ranked(judge, [triple for triple in triples if triple not in tried])
             tried.update(triples)
     return [_cross([fields[place[key]] for key in parts], gain) for parts, gain in chosen.items()]

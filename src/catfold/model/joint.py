@@ -48,10 +48,8 @@ class Joint:
             seen = np.flatnonzero(sample.folds != view)
             hidden = np.flatnonzero(sample.folds == view)
             labels = sample.labels.take(seen)
-            terms = [
-                *_without_copies(sample.bins, seen, labels.values),
-                *(sample.codes[key] for key in keys),
-            ]
+            bins = _without_copies(sample.bins, seen, labels.values)
+            terms = [*bins, *(sample.codes[key] for key in keys)]
             sizes = [int(codes.max(initial=-1)) + 1 for codes in terms]
             intercept, effects = backfit([codes[seen] for codes in terms], sizes, labels)
             parts = (effect[:, codes[hidden]] for effect, codes in zip(effects, terms, strict=True))
@@ -59,15 +57,13 @@ class Joint:
             return intercept, effects[-len(keys) :]
 
         views = threads.spread(fit_view, range(sample.fold_count + 1), len(sample))
-        effects = {
-            key: np.stack([view[1][at] for view in views], axis=1) for at, key in enumerate(keys)
-        }
+        effects = {key: np.stack([own[at] for _, own in views], 1) for at, key in enumerate(keys)}
         return cls(sample, views[-1][0], effects, residual)
 
     def outputs(
         self, feature: Feature, tallies: Tallies, levels: Mapping[Key, Codes], cross_fitted: bool
     ) -> list[Output]:
-        """`levels` gives the tallies's code for each level of the sample. Others add nothing."""
+        """`levels` gives the tallies' code for each level of the sample. Others add nothing."""
         target, views = tallies.target or Target(), slice(None) if cross_fitted else slice(-1, None)
         lookups: list[list[Lookup]] = [[] for _ in target.reported]
         for key, effects in self.effects.items():
@@ -78,9 +74,8 @@ class Joint:
                 tables += self.intercept[:, None, None]
             # The sample may have lacked a class, or had another centre. Effects shift as sums do.
             shifted = Tally(np.full(tables.shape[1:], float(first)), tables, tables)
-            tables = (
-                shifted.retarget(self.sample.labels.target, target).sums + first * target.center
-            )
+            shifted = shifted.retarget(self.sample.labels.target, target)
+            tables = shifted.sums + first * target.center
             for own, table in zip(lookups, tables, strict=True):
                 training = table[:-1, :-1] if cross_fitted else table[:, :-1]
                 own.append(Lookup(key, table[-1].copy(), np.ascontiguousarray(training)))

@@ -58,9 +58,8 @@ class Fingerprint:
             return False
         if len(finest) <= trained and any(codes[key][:500].min() == UNSEEN for key in self.keys):
             return False  # which is how it usually ends
-        by_level = _chance(
-            np.append(0, self.counts), sum_by(finest + 1, None, len(self.counts) + 1)
-        )
+        size = len(self.counts) + 1  # with a first place for unseen levels
+        by_level = _chance(np.append(0, self.counts), sum_by(finest + 1, None, size))
         if by_level is None or not len(self.content):
             return by_level is not None and by_level < FALSE_ALARMS
         rows = _rows_in(self.levels, finest)
@@ -136,9 +135,9 @@ def _hashes(names: Sequence[str], take: Take, rows: Codes) -> dict[str, Numbers]
 
 def _is_predicting() -> bool:
     frame = sys._getframe().f_back
-    while frame and not (
-        frame.f_code.co_name.startswith(_PREDICTING)
-        and frame.f_globals.get("__name__", "").endswith(".pipeline")
-    ):
+    while frame:
+        module = frame.f_globals.get("__name__", "")
+        if frame.f_code.co_name.startswith(_PREDICTING) and module.endswith(".pipeline"):
+            return True
         frame = frame.f_back
-    return frame is not None
+    return False

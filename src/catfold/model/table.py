@@ -18,11 +18,10 @@ def level_table(model: Model, field: Field) -> pa.Table:
     order = by_frequency(tallies, key, field.notations)
     order = order[counts.rows[order] > 0]
     weight = counts.weight[order]
-    columns = {
-        f"level_{name}" if field.is_cross else "level" if name == key[-1] else f"parent_{name}":
-            values.take(to_arrow(order))
-        for name, values in tallies.vocabulary.decode(key).items()
-    }  # fmt: skip
+    columns = {}
+    for name, values in tallies.vocabulary.decode(key).items():
+        heading = "level" if name == key[-1] else f"parent_{name}"
+        columns[f"level_{name}" if field.is_cross else heading] = values.take(to_arrow(order))
     is_count = np.array_equal(np.rint(counts.rows), counts.weight)
     columns["count"] = to_arrow(weight.astype(np.int64) if is_count else weight)
     columns["frequency"] = to_arrow(weight / weight.sum())

@@ -111,9 +111,8 @@ class Tally:
         """With `shift` added to every label."""
         sums = self.sums + shift * self.weight
         uneven = self.uneven and self.uneven.shifted(shift)
-        return replace(
-            self, sums=sums, squares=self.squares + shift * (self.sums + sums), uneven=uneven
-        )
+        squares = self.squares + shift * (self.sums + sums)
+        return replace(self, sums=sums, squares=squares, uneven=uneven)
 
     def regroup(self, slots: Codes, size: int) -> "Tally":
         """Add level i into level `slots[i]` of `size`."""
@@ -142,11 +141,11 @@ class Tally:
 
     def in_fewer_folds(self, count: int) -> "Tally":
         """Fold i added into fold `i % count`."""
-        return self.each(
-            lambda array: np.stack(
-                [array[..., fold::count, :].sum(axis=-2) for fold in range(count)], axis=-2
-            )
-        )
+
+        def add_up(array: Floats) -> Floats:
+            return np.stack([array[..., at::count, :].sum(axis=-2) for at in range(count)], axis=-2)
+
+        return self.each(add_up)
 
     def seen_by_folds(self) -> "Tally":
         """From a view for each fold: what each fold may see, then all rows."""
@@ -156,9 +155,8 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         sums = self.sums + other.sums
         zero_one = self.squares is self.sums and other.squares is other.sums
-        total = Tally(
-            self.weight + other.weight, sums, sums if zero_one else self.squares + other.squares
-        )
+        squares = sums if zero_one else self.squares + other.squares
+        total = Tally(self.weight + other.weight, sums, squares)
         if not (self.uneven or other.uneven):
             return total
         # A tally of no weight has no scale of its own to impose.
@@ -195,10 +193,8 @@ def _regrouped(slots: Codes, size: int, array: Floats) -> Floats:
 
 
 def _pad(array: Floats, size: int) -> Floats:
-    extra = size - array.shape[-1]
-    return (
-        np.concatenate([array, np.zeros((*array.shape[:-1], extra))], axis=-1) if extra else array
-    )
+    zeros = np.zeros((*array.shape[:-1], size - array.shape[-1]))
+    return array if size == array.shape[-1] else np.concatenate([array, zeros], axis=-1)
 
 
 def _other_counts(array: Floats) -> Floats:

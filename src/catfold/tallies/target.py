@@ -45,9 +45,8 @@ class Target:
         if not self.classes and not other.classes:
             zero_one, rates = self.zero_one and other.zero_one, self.rates and other.rates
             return replace(self, zero_one=zero_one, rates=rates)
-        if not (self.classes and other.classes) or (
-            isinstance(self.classes[0], str) != isinstance(other.classes[0], str)
-        ):
+        both = self.classes and other.classes
+        if not both or isinstance(self.classes[0], str) != isinstance(other.classes[0], str):
             ours, theirs = (quote(t.classes) or "numbers" for t in (self, other))
             raise CatfoldError(
                 f"the target was {ours} before but is {theirs} now. Use one kind of label."
@@ -147,10 +146,9 @@ def _read_numbers(y: Column, counted: bool) -> tuple[Target, Floats, Mask | None
         low, high = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
     if len(known) and max(-low, high) > 1e60:
         raise CatfoldError("the target holds an infinity, or a number over 1e60. Drop or cap it.")
-    zero_one = (
-        low >= 0 and high <= 1 and (raw.dtype.kind != "f" or bool((known == np.rint(known)).all()))
-    )
-    rates = counted and low >= 0 and high <= 1
+    are_shares = low >= 0 and high <= 1
+    zero_one = are_shares and (raw.dtype.kind != "f" or bool((known == np.rint(known)).all()))
+    rates = counted and are_shares
     # A median, so that one wild label cannot cost the others their precision.
     sample = np.sort(known[:: max(1, len(known) // 101)]) if len(known) else np.zeros(1)
     lower, middle, upper = (float(sample[len(sample) * q // 4]) for q in (1, 2, 3))
@@ -169,21 +167,16 @@ def _read_classes(y: Column, target_type: str, positive: Any) -> tuple[Target, F
     if any(label in (np.inf, -np.inf) for label in labels):
         raise CatfoldError("the target holds an infinity. Drop those rows.")
     declared: tuple[Any, ...] = ()
-    if pa.types.is_dictionary(y.type):
+    if pa.types.is_dictionary(y.type) and y.type.ordered:
         first = y.chunk(0) if isinstance(y, pa.ChunkedArray) else y
-        if y.type.ordered:
-            declared = tuple(map(class_label, first.dictionary.to_pylist()))
+        declared = tuple(map(class_label, first.dictionary.to_pylist()))
     present = {False, True} if pa.types.is_boolean(found.type) else set(labels) - {None}
     target = _with_classes(present, declared, target_type, positive)
-    require_memory(
-        8 * len(target.reported) * len(y),
-        f"a target of {len(present):,} classes and {len(y):,} rows",
-        "Group the rare classes.",
-    )
+    what = f"a target of {len(present):,} classes and {len(y):,} rows"
+    require_memory(8 * len(target.reported) * len(y), what, "Group the rare classes.")
     member = np.array([[label == name for label in labels] for name in target.reported], float)
-    missing = (
-        gather(np.array([label is None for label in labels]), codes) if found.null_count else None
-    )
+    is_missing = np.array([label is None for label in labels])
+    missing = gather(is_missing, codes) if found.null_count else None
     return target, member.take(codes, axis=1), missing
 
 
@@ -212,8 +205,7 @@ def _with_classes(
     if len(classes) > 2 and (target_type == "binary" or positive is not None):
         raise CatfoldError(
             f"a binary target is needed, but this one has {len(classes):,} classes: "
-            f"{quote(classes)}. "
-            "Make it two, for example with y == 'the event'."
+            f"{quote(classes)}. Make it two, for example with y == 'the event'."
         )
     if len(classes) > 2 or target_type == "multiclass" or not classes:
         return Target(classes, declared=declared)
@@ -225,8 +217,5 @@ def _with_classes(
         raise CatfoldError(
             f"positive={positive!r} is not a class of the target. Use one of {quote(classes)}."
         )
-    return Target(
-        classes,
-        classes[classes.index(positive)] if positive in classes else positive,
-        declared=declared,
-    )
+    event = classes[classes.index(positive)] if positive in classes else positive
+    return Target(classes, event, declared=declared)

@@ -14,6 +14,7 @@ from catfold.files.reading.source import Source
 from catfold.keys.values import without_views
 
 _CELLS_A_BATCH = 2_000_000
+_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PARQUET_NAME = re.compile(r"\.(parq|pq)|^[^.]*$")
 
 
@@ -93,10 +94,7 @@ def _partition(name: str, root: str) -> dict[str, str | None]:
     base = root if os.path.isdir(root) else os.path.dirname(re.split(r"[*?\[]", root)[0])
     folders = os.path.relpath(name, base or ".").split(os.sep)[:-1] if name != root else []
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
-    return {
-        key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        for key, value in pairs
-    }
+    return {key: None if value == _MISSING_PARTITION else unquote(value) for key, value in pairs}
 
 
 def open_arrow(path: str) -> Source:
@@ -121,7 +119,6 @@ def open_arrow(path: str) -> Source:
 def _plain_layout(column: pa.Array) -> pa.Array:
     """Polars writes text as views, which Arrow cannot take rows from or write in a dictionary."""
     if pa.types.is_dictionary(column.type):
-        return pa.DictionaryArray.from_arrays(
-            column.indices, without_views(column.dictionary), ordered=column.type.ordered
-        )
+        entries = without_views(column.dictionary)
+        return pa.DictionaryArray.from_arrays(column.indices, entries, ordered=column.type.ordered)
     return without_views(column) if column.type in (pa.string_view(), pa.binary_view()) else column

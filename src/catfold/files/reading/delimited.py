@@ -105,6 +105,9 @@ def open_delimited(path: str, label: str, options: ReadOptions, wanted: Sequence
 
 
 def _parsing(encoding: str, separator: str, skipped: int, names: list[str]) -> tuple[Any, Any, Any]:
+    def skip_if_blank(row: Any) -> str:
+        return "error" if row.text.strip(separator + " \t") else "skip"
+
     return (
         pyarrow.csv.ReadOptions(
             column_names=names,
@@ -114,11 +117,7 @@ def _parsing(encoding: str, separator: str, skipped: int, names: list[str]) -> t
             use_threads=False,
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: (
-                "error" if row.text.strip(separator + " \t") else "skip"
-            ),
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),

@@ -20,9 +20,8 @@ def open_excel(path: str, options: ReadOptions, wanted: Sequence[str]) -> Source
     try:
         book = fastexcel.read_excel(path)
         sheet = _sheet_name(book, options.sheet, path)
-        texts, errors = book.load_sheet(
-            sheet, header_row=None, dtypes="string"
-        ).to_arrow_with_errors()
+        as_text = book.load_sheet(sheet, header_row=None, dtypes="string")
+        texts, errors = as_text.to_arrow_with_errors()
         numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_arrow()
     except fastexcel.FastExcelError as error:
         raise CatfoldError(

@@ -30,18 +30,14 @@ def find_header(rows: Sequence[Sequence[Sequence[str]]], wanted: Sequence[str]) 
         if reach[at] >= width:
             return False
         # A row that is nearly as wide is a header with a gap, if numbers come right below it.
-        return (
-            2 * filled[at] < width
-            or not any(NUMBER.fullmatch(cell.strip()) for cell in cells[at + 1])
-            or len(cells[at]) == 1
-        )
+        has_gap = 2 * filled[at] >= width and len(cells[at]) > 1
+        return not (has_gap and any(NUMBER.fullmatch(cell.strip()) for cell in cells[at + 1]))
 
     first = next(at for at in range(len(rows)) if not is_title(at))
     held = [max(names_held(split, wanted) for split in splits) for splits in rows]
     # Below a full row, one name alone is more likely a value.
-    candidates = [
-        at for at in range(len(rows)) if held[at] > (at > first and filled[first] == reach[at] > 1)
-    ]
+    least = [2 if at > first and filled[first] == reach[at] > 1 else 1 for at in range(len(rows))]
+    candidates = [at for at in range(len(rows)) if held[at] >= least[at]]
     return max(candidates, key=lambda at: (held[at], at >= first, -at), default=first)
 
 

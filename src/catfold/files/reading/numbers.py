@@ -121,9 +121,8 @@ class NumberReader:
             self._add(batch)
         numeric = [profile for profile in self.profiles.values() if profile.is_numeric]
         # The marks that some column cannot be read without.
-        self.proven = {
-            mark for mark, other in (".,", ",.") if any(p.misfits[other] for p in numeric)
-        }
+        misfits = [profile.misfits for profile in numeric]
+        self.proven = {mark for mark, other in (".,", ",.") if any(x[other] for x in misfits)}
 
     def _add(self, batch: pa.Table) -> None:
         threads.spread(lambda name: self.profiles[name].add(batch[name]), self.profiles, len(batch))

@@ -51,9 +51,8 @@ class Table:
         # Until the table proves too large to keep, all its columns are read.
         reading = self.names if self.source.drops_empty_rows or not self.too_large else columns
         kept, size, rows = list[pa.Table](), 0, 0
-        with click.progressbar(
-            length=1000, label=purpose.ljust(9), file=sys.stderr, hidden=not sys.stderr.isatty()
-        ) as bar:
+        label, hidden = purpose.ljust(9), not sys.stderr.isatty()
+        with click.progressbar(length=1000, label=label, file=sys.stderr, hidden=hidden) as bar:
             for batch, done in _one_ahead(self._read(reading)):
                 size, rows = size + batch.get_total_buffer_size(), rows + len(batch)
                 self.too_large |= size > KEPT_BYTES * done
