@@ -1,3 +1,4 @@
+import databases
 import pytest
 from click.testing import CliRunner
 from engines import lazy_maker, spark_session
@@ -56,3 +57,22 @@ def spark():
 def lazy(request):
     """From an Arrow table to a lazy one, on each engine."""
     return lazy_maker(request)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        "duckdb",
+        "sqlite",
+        pytest.param("postgres", marks=pytest.mark.engines),
+        pytest.param("spark", marks=pytest.mark.engines),
+    ],
+)
+def database(request):
+    if request.param == "postgres":
+        with databases.postgres() as server:
+            yield server
+    elif request.param == "spark":
+        yield databases.SparkDatabase("spark", request.getfixturevalue("spark"))
+    else:
+        yield databases.embedded(request.param)

@@ -8,13 +8,21 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from datetime import date
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 from engines import on_spark
 
-TYPES = {"int64": "BIGINT", "double": "DOUBLE PRECISION", "bool": "BOOLEAN", "date32[day]": "DATE"}
+TYPES = {
+    "int64": "BIGINT",
+    "double": "DOUBLE PRECISION",
+    "bool": "BOOLEAN",
+    "date32[day]": "DATE",
+    "timestamp[us]": "TIMESTAMP",
+    "timestamp[us, tz=UTC]": "TIMESTAMPTZ",
+}
 
 
 def quoted(name):
@@ -36,7 +44,8 @@ class Database:
         rows = list(zip(*table.to_pydict().values(), strict=True))
         if self.dialect == "duckdb":
             self.connection.from_arrow(table).insert_into(quoted(name))
-        elif self.dialect == "sqlite":
+        elif self.dialect == "sqlite":  # which keeps times as text
+            rows = [[str(x) if isinstance(x, date) else x for x in row] for row in rows]
             self.connection.executemany(
                 f"INSERT INTO {quoted(name)} VALUES ({','.join('?' * table.num_columns)})", rows
             )

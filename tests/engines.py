@@ -1,9 +1,10 @@
-"""Each lazy engine: from an Arrow table to its own, and back."""
+"""Each lazy engine: from an Arrow table to its own, and back. And onnxruntime."""
 
 import os
 import sys
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -51,3 +52,28 @@ def collected(result):
     if isinstance(result, duckdb.DuckDBPyRelation):
         return pa.table(result).to_pandas()
     return result.toArrow().sort_by("id").to_pandas()
+
+
+def run_onnx(model, table):
+    import onnx
+    import onnxruntime
+
+    onnx.checker.check_model(model, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    types = {
+        "tensor(string)": object,
+        "tensor(int64)": np.int64,
+        "tensor(double)": float,
+        "tensor(float)": np.float32,
+    }
+    return np.hstack(
+        session.run(
+            None,
+            {
+                given.name: np.array(table[given.name].to_pylist(), types[given.type])[:, None]
+                for given in session.get_inputs()
+            },
+        )
+    )

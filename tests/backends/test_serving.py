@@ -10,12 +10,12 @@ from pathlib import Path
 import databases
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
+from engines import run_onnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -59,26 +59,6 @@ ENCODERS = [
     cf.OrdinalEncoder(COLUMNS),
     cf.OneHotEncoder(["n", "f"], drop="first"),
 ]
-slow = pytest.mark.engines
-
-
-@pytest.fixture(
-    scope="module",
-    params=[
-        "duckdb",
-        "sqlite",
-        pytest.param("postgres", marks=slow),
-        pytest.param("spark", marks=slow),
-    ],
-)
-def database(request):
-    if request.param == "postgres":
-        with databases.postgres() as server:
-            yield server
-    elif request.param == "spark":
-        yield databases.SparkDatabase("spark", request.getfixturevalue("spark"))
-    else:
-        yield databases.embedded(request.param)
 
 
 def tables(seed):
@@ -108,28 +88,6 @@ def same(result, expected):
     assert list(result) == list(expected)
     for name in expected.select_dtypes("number"):
         close(result[name].astype(float), expected[name].astype(float), 1e-14)
-
-
-def run_onnx(model, table):
-    onnx.checker.check_model(model, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    types = {
-        "tensor(string)": object,
-        "tensor(int64)": np.int64,
-        "tensor(double)": float,
-        "tensor(float)": np.float32,
-    }
-    return np.hstack(
-        session.run(
-            None,
-            {
-                given.name: np.array(table[given.name].to_pylist(), types[given.type])[:, None]
-                for given in session.get_inputs()
-            },
-        )
-    )
 
 
 @pytest.mark.parametrize("encoder", ENCODERS, ids=lambda encoder: type(encoder).__name__)
