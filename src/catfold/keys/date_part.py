@@ -92,7 +92,20 @@ _UNITS = {
     "hour": _simple("hour", "H"),
     "minute": _simple("minute", "M"),
 }
-_TIMESTAMPS = {"duckdb": "TIMESTAMP", "postgres": "TIMESTAMP", "spark": "TIMESTAMP_NTZ"}
+# A cell as a time without a zone. Where a cast would round 23:59:59.9999999 up, it is cut as text.
+_CUT = "substr(trim(CAST({0} AS TEXT)), 1, 16)"
+_ZONED = "'catfold: the fit had times without a zone. Convert this one: '"
+_TIMESTAMPS = {
+    "sqlite": _CUT,
+    "duckdb": f"CASE typeof({{0}}) WHEN 'TIMESTAMP WITH TIME ZONE' THEN error({_ZONED} || {{0}}) "
+    f"WHEN 'TIMESTAMP_NS' THEN {_CUT}::TIMESTAMP ELSE {{0}}::TIMESTAMP END",
+    # It has no function that raises an error, but a failed cast shows its text.
+    "postgres": f"CASE pg_typeof({{0}}) WHEN 'timestamptz'::regtype THEN ({_ZONED} || {{0}})"
+    "::TIMESTAMP WHEN 'timestamp'::regtype THEN {0}::TIMESTAMP "
+    f"WHEN 'date'::regtype THEN {{0}}::TIMESTAMP ELSE {_CUT}::TIMESTAMP END",
+    "spark": f"CASE typeof({{0}}) WHEN 'timestamp' THEN raise_error({_ZONED} || {{0}}) "
+    "ELSE CAST({0} AS TIMESTAMP_NTZ) END",
+}
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=UTC), 86_400
 
@@ -187,22 +200,29 @@ class DatePart(Part):
                 "Convert it to datetimes, or write it as 2024-01-31 17:45."
             )
         self._require_zone(moment.tzinfo is not None)
-        return _UNITS[self.unit].python(moment.astimezone(self._zone) if self.zone else moment)
+        try:
+            return _UNITS[self.unit].python(moment.astimezone(self._zone) if self.zone else moment)
+        except OverflowError:  # the zone takes it out of the years 1 to 9999
+            return int(self.array(pa.array([moment], pa.timestamp("us", "UTC")))[0].as_py())
 
     def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
         # Engines read a time in the column's zone, and not all give a date an hour.
         same_zone = pa.types.is_timestamp(kind) and kind.tz == self.zone
-        of_date = pa.types.is_date(kind) and self.unit not in ("hour", "minute")
+        of_date = pa.types.is_date(kind) and not self.zone and self.unit not in ("hour", "minute")
+        if kind == pa.timestamp("ns"):  # DuckDB would round 23:59:59.9999999 up
+            cell = xp.where(cell.dt.nanosecond() > 999_999_000, cell.dt.offset_by("-1ms"), cell)
+        elif kind in (pa.timestamp("s"), pa.timestamp("ms")):  # and overflow on these after 2262
+            cell = cell.dt.offset_by("0s")
         return _UNITS[self.unit].narwhals(cell.dt, xp) if same_zone or of_date else None
 
     def sql(self, cell: str, dialect: str) -> str | None:
-        if self.zone is not None or dialect not in (*_TIMESTAMPS, "sqlite"):
+        if self.zone is not None or dialect not in _TIMESTAMPS:
             return None
+        time, field = _TIMESTAMPS[dialect].format(cell), _UNITS[self.unit].standard_sql
         if dialect == "sqlite":
-            return f"CAST({_UNITS[self.unit].sqlite.format(cell)} AS INTEGER)"
-        field = _UNITS[self.unit].standard_sql
+            return f"CAST({_UNITS[self.unit].sqlite.format(time)} AS INTEGER)"
         field = field.replace("isodow", "dow_iso") if dialect == "spark" else field
-        return f"CAST(EXTRACT({field} FROM CAST({cell} AS {_TIMESTAMPS[dialect]})) AS BIGINT)"
+        return f"CAST(EXTRACT({field} FROM {time}) AS BIGINT)"
 
     @cached_property
     def _zone(self) -> tzinfo | None:
@@ -225,8 +245,9 @@ class DatePart(Part):
 
     def _local(self, times: Column) -> Column:
         """As the zone's clocks show them. Arrow's own rules for summer time end in 2037."""
-        if times.null_count < len(times):
-            self._require_zone(getattr(times.type, "tz", None) is not None)
+        if times.null_count == len(times):
+            return pa.nulls(len(times), pa.timestamp("s"))
+        self._require_zone(getattr(times.type, "tz", None) is not None)
         if pa.types.is_date(times.type):
             return times.cast(pa.timestamp("ms"))
         if self.zone in (None, "UTC"):
@@ -239,6 +260,6 @@ class DatePart(Part):
         return to_arrow(seconds + offsets, to_numpy(times.is_null())).cast(pa.timestamp("s"))
 
     def _offsets(self, seconds: Numbers) -> Numbers:
-        inside = seconds.clip(-719_000 * _DAY, 2_932_000 * _DAY).tolist()  # the years 1 to 9999
+        inside = seconds.clip(-719_160 * _DAY, 2_932_895 * _DAY).tolist()  # the years 1 to 9999
         moments = ((_EPOCH + timedelta(seconds=x)).astimezone(self._zone) for x in inside)
         return np.array([(x.utcoffset() or timedelta()).total_seconds() for x in moments], np.int64)
