@@ -13,11 +13,12 @@ from catfold.holdouts.hazards import warn_of_small_folds
 from catfold.kernels import threads
 from catfold.kernels.arrays import Key
 from catfold.model import checks
+from catfold.model.crosses import with_crosses
+from catfold.model.joint import Joint
 from catfold.model.model import Model
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.sample import Sample, sample_size
-from catfold.model.sample_fit import SampleFit
 from catfold.model.unseen import Watch
 from catfold.model.weights import warn_if_constant
 from catfold.tallies.tallies import Tallies
@@ -87,13 +88,13 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
     if plan.has_groups and not plan.exploring:
         plan = plan.without_grouped(source.inside_groups(plan))
     if plan.minds_copies(training) and (copies := source.copies(plan)):
-        copies.warn(shared := plan.fold_rule is not None)
-        if shared:
+        copies.warn(shared=plan.fold_rule is not None)
+        if plan.fold_rule:
             source.keep_together(plan, copies)
             plan = replace(plan, resampled=not copies.by_class)
     sample = source.sample(plan, most_sampled) if plan.needs_sample else None
-    sample_fit = None if sample is None else SampleFit.of(plan, sample)
-    plan = sample_fit.plan if sample_fit else plan
+    joint = None if sample is None else Joint.fit(sample, plan.fields)
+    plan = with_crosses(plan, joint) if joint and plan.searches else plan
 
     tallies = source.add_up(plan, training)
     if not source.holds_rows:
@@ -106,10 +107,11 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
         warn_of_small_folds(source.folds if source.folds > 1 else None, masking, levels_a_row)
 
     tallies, outputs, watches = fit_fields(plan, tallies, source, training)
-    joint = sample_fit.outputs(tallies, source.folds > 1) if sample_fit else []
-    if training and joint:
-        source.emit(joint)
-    outputs += tuple(output.for_new_rows() for output in joint)
+    if joint and Need.JOINT_FIT in plan.needs:
+        effects = joint.outputs(plan.needs[Need.JOINT_FIT], tallies, cross_fitted=source.folds > 1)
+        if training:
+            source.emit(effects)
+        outputs += tuple(output.for_new_rows() for output in effects)
     fingerprint = source.fingerprint(plan, tallies) if plan.holds_out else None
     model = Model(plan.for_later_rows(), tallies, outputs, watches, fingerprint)
     if not plan.exploring:

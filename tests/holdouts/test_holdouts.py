@@ -12,8 +12,7 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from tables import close, plain, trips
 
 import catfold as cf
-from catfold.holdouts.folds import deal_evenly, fold_of_position, folds_of_rows
-from catfold.holdouts.rule import FoldRule
+from catfold.holdouts.folds import FoldRule, deal_evenly, fold_of_position, folds_of_rows
 
 
 def test_each_block_holds_every_fold_and_batches_agree():

@@ -1,5 +1,6 @@
 """Output columns as lookup tables. Every engine and export reads these, and nothing else."""
 
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from catfold.holdouts.noise import Noise
 from catfold.holdouts.row_sums import RowSums
 from catfold.kernels.arrays import Codes, Floats, Key, Mask, Numbers, gather
 from catfold.kernels.cells import read_cells
@@ -25,6 +25,20 @@ class Lookup:
                 self.values if self.training is None else self.training[0], None, codes
             )
         return read_cells(self.training, folds, codes)
+
+
+class Noise:
+    """For training rows. Each output has a stream, so that batches get what a whole table does."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.streams: dict[str, np.random.Generator] = {}
+
+    def add(self, name: str, values: Numbers, deviation: Any) -> Numbers:
+        if name not in self.streams:
+            self.streams[name] = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+        noisy: Numbers = values + deviation * self.streams[name].standard_normal(len(values))
+        return noisy.astype(values.dtype, copy=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ give the same folds on arrays and on every lazy engine's expressions.
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from catfold import hints
 from catfold.errors import CatfoldError, real_column
-from catfold.kernels.arrays import Codes, Floats, to_numpy
+from catfold.kernels.arrays import Codes, Column, Floats, gather, to_numpy
 from catfold.kernels.limits import MAX_FOLDS
+from catfold.keys.levels import Levels
 from catfold.keys.values import spell
 from catfold.publishing import public, without_defaults
 
@@ -71,6 +72,38 @@ class SavedSplitter:
 
     def split(self, *data: Any) -> Any:
         raise CatfoldError(f"the splitter {self.name} was not saved. Set cv before fitting again.")
+
+
+@dataclass(frozen=True)
+class FoldRule:
+    """Gives each row its fold, in a way that holds across batches and engines."""
+
+    count: int
+    seed: int
+    dealt: tuple[Levels, Codes] | None = None  # few groups, and the fold of each
+
+    @property
+    def few_groups(self) -> int:
+        """With more than these, a hash balances the folds well enough."""
+        return 50 * self.count
+
+    def for_groups(self, groups: Levels, sizes: Floats) -> "FoldRule":
+        if len(groups) > self.few_groups:
+            return self
+        folds = deal_evenly(groups.values, sizes, self.count, self.seed)
+        return replace(self, dealt=(groups, folds))
+
+    def deal(self, positions: range | Codes) -> Codes:
+        """The fold of the row at each position."""
+        if isinstance(positions, range):
+            return folds_of_rows(positions.start, len(positions), self.count, self.seed)
+        return np.asarray(fold_of_position(positions, self.count, self.seed), np.int16)
+
+    def deal_groups(self, values: Column) -> Codes:
+        """The fold of each distinct group."""
+        if self.dealt is None:
+            return np.asarray(fold_of_id(group_ids(values), self.count, self.seed), np.int16)
+        return gather(self.dealt[1], self.dealt[0].find(values))
 
 
 def mix(number: Any, seed: int) -> Any:

@@ -22,8 +22,7 @@ from catfold.model.plan import Plan
 from catfold.model.rows import Rows
 from catfold.model.settings import Settings
 from catfold.publishing import public
-from catfold.routes import require_target
-from catfold.routes.in_memory import plan_and_rows
+from catfold.routes import plan_and_rows, require_target
 from catfold.sources.memory import Memory, within_groups
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.target import Labels

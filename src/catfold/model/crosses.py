@@ -19,6 +19,7 @@ from catfold.keys.distinct import distinct
 from catfold.keys.values import Spelling
 from catfold.keys.vocabulary import pack
 from catfold.model.joint import Joint
+from catfold.model.plan import Plan
 from catfold.model.sample import Sample
 from catfold.tallies.measure import Terms
 
@@ -118,7 +119,15 @@ class Judge:
         return Verdict(scale * agreement / self.total, z, guess * scale)
 
 
-def find_crosses(joint: Joint, fields: list[Field]) -> list[Field]:
+def with_crosses(plan: Plan, joint: Joint) -> Plan:
+    """The plan, with those that are found and that the user did not name."""
+    named = {frozenset(field.key) for field in plan.fields}
+    found = _search(joint, [field for field in plan.fields if not field.is_cross])
+    new = (cross for cross in found if frozenset(cross.key) not in named)
+    return replace(plan, fields=(*plan.fields, *new))
+
+
+def _search(joint: Joint, fields: list[Field]) -> list[Field]:
     """Pairs, triples grown from chosen pairs, and the whole row, in the order of their choice."""
     sample, outputs = joint.sample, len(joint.residual)
     most = min(MOST_CROSSES, len(sample) // (ROWS_A_FEATURE * (outputs + 1)) + 1)

@@ -5,14 +5,14 @@ for each fold. Numeric columns take part, in bins, so that a level is not credit
 explain; their effects are then dropped, and `transform` never reads them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from catfold.features.feature import Feature
-from catfold.features.field import safe_text
+from catfold.features.field import Field, safe_text
 from catfold.features.output import Lookup, Output
 from catfold.features.smoothing.blocks import Blocks
 from catfold.features.smoothing.statistic import Mean
@@ -39,9 +39,12 @@ class Joint:
     residual: Floats  # (outputs, rows), each row predicted from the other folds
 
     @classmethod
-    def fit(cls, sample: Sample, keys: list[Key]) -> "Joint":
+    def fit(cls, sample: Sample, fields: Sequence[Field]) -> "Joint":
+        """Of the single columns or, if there are none, of the crosses."""
+        singles = [field for field in fields if not field.is_cross]
+        keys = list(dict.fromkeys(field.key for field in singles or fields))
         # Coarse before fine, so that a nested column explains only what its parent leaves.
-        keys = sorted(keys, key=lambda key: len(sample.used[key]))
+        keys.sort(key=lambda key: len(sample.used[key]))
         residual = sample.labels.values.copy()
 
         def fit_view(view: int) -> tuple[Floats, list[Floats]]:
@@ -60,10 +63,12 @@ class Joint:
         effects = {key: np.stack([own[at] for _, own in views], 1) for at, key in enumerate(keys)}
         return cls(sample, views[-1][0], effects, residual)
 
-    def outputs(
-        self, feature: Feature, tallies: Tallies, levels: Mapping[Key, Codes], cross_fitted: bool
-    ) -> list[Output]:
-        """`levels` gives the tallies' code for each level of the sample. Others add nothing."""
+    def outputs(self, feature: Feature, tallies: Tallies, cross_fitted: bool) -> list[Output]:
+        """Levels that the sample lacks add nothing."""
+        levels = self.sample.used  # the tallies' code for each level of the sample
+        if self.sample.vocabulary:
+            codes = tallies.vocabulary.merge(self.sample.vocabulary)[1]
+            levels = {key: codes[key][used] for key, used in levels.items()}
         target, views = tallies.target or Target(), slice(None) if cross_fitted else slice(-1, None)
         lookups: list[list[Lookup]] = [[] for _ in target.reported]
         for key, effects in self.effects.items():

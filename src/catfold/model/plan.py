@@ -11,9 +11,8 @@ import pyarrow as pa
 from catfold.errors import CatfoldError, quote, warn
 from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
-from catfold.holdouts.folds import Folds
+from catfold.holdouts.folds import FoldRule, Folds
 from catfold.holdouts.past import Past
-from catfold.holdouts.rule import FoldRule
 from catfold.kernels.arrays import Column, Key
 from catfold.keys.parts import Part
 from catfold.keys.roles import NAME_THEM

@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.folds import folds_of_splitter
+from catfold.holdouts.folds import FoldRule, folds_of_splitter
 from catfold.holdouts.hazards import warn_of_lopsided_folds
 from catfold.holdouts.past import Past
 from catfold.holdouts.repeats import find_copies, sample_positions
-from catfold.holdouts.rule import FoldRule
 from catfold.holdouts.visible import EarlierRows, OtherRows, VisibleRows
 from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Column, Floats, Key, Take, gather, sum_by, to_arrow

@@ -1,39 +1,73 @@
-"""Sending a user's table, of whatever kind, to the source or the back end that takes it."""
+"""Sending a user's table, of whatever kind, to the source or the back end that takes it.
 
-from importlib import import_module
+The lazy route is imported only when a lazy table comes, so that no other call loads narwhals.
+"""
+
 from typing import Any
 
 from catfold import updating
-from catfold.backends.frames.frames import is_lazy
+from catfold.backends.frames import apply
+from catfold.backends.frames.columns import name_of
+from catfold.backends.frames.fitted_types import with_types
+from catfold.backends.frames.frames import Frame, as_frame, is_lazy
 from catfold.errors import CatfoldError
 from catfold.features.feature import Need
+from catfold.fit import fit
 from catfold.kernels import threads
 from catfold.model.checks import require_possible
 from catfold.model.model import Model
 from catfold.model.plan import Plan
+from catfold.model.planning import make_plan
+from catfold.model.rows import Rows, Split
 from catfold.model.settings import Settings
-from catfold.routes import in_memory
+from catfold.sources import batches
+from catfold.sources.frame_rows import rows_of
+from catfold.sources.memory import Memory
 from catfold.tallies.tallies import Tallies
 
 
 def fit_table(
     settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool, complete: bool
-) -> Any:
+) -> tuple[Model, Any]:
     """The model and, if `training`, the rows encoded under the holdout."""
     require_target(settings.checked(), y)
     with threads.limit(settings.n_jobs):
-        return _route(X).fit_table(settings, X, y, weight, groups, training, complete)
+        if is_lazy(X):
+            from catfold.routes import lazy
+
+            return lazy.fit_table(settings, X, y, weight, groups, training, complete)
+        frame = as_frame(X)
+        plan, rows = plan_and_rows(settings, frame, y, weight, groups)
+        plan = with_types(plan, lambda names: frame) if settings.has_inverse else plan
+        source = Memory(rows, name_of(y))
+        model, values = fit(plan, source, training, complete), source.values
+        del source, rows  # so that the codes are freed before the result is put together
+        return model, apply.assemble(model, frame, values) if training else None
+
+
+def plan_and_rows(
+    settings: Settings, frame: Frame, y: Any, weight: Any, groups: Any
+) -> tuple[Plan, Rows]:
+    plan = make_plan(settings, frame.names, frame, y, weight, groups, frame.positional)
+    return plan, rows_of(plan, frame, y, weight, groups)
 
 
 def transform(model: Model, X: Any) -> Any:
-    return _route(X).transform(model, X)
+    if is_lazy(X):
+        from catfold.routes import lazy
+
+        return lazy.transform(model, X)
+    return apply.transform(model, X)
 
 
 def tallies_of(plan: Plan, X: Any, y: Any = None, weight: Any = None) -> Tallies:
     """Of later rows."""
     require_target(plan, y)
-    tallies: Tallies = _route(X).tallies_of(plan, X, y, weight)
-    return tallies
+    if is_lazy(X):
+        from catfold.routes import lazy
+
+        return lazy.tallies_of(plan, X, y, weight)
+    return batches.tallies_of(plan, rows_of(plan, apply.aligned(plan, X), y, weight), Split())
 
 
 def updated(model: Model, X: Any, y: Any, weight: Any) -> Model:
@@ -49,7 +83,3 @@ def require_target(asked: Settings | Plan, y: Any) -> None:
             f"{asked.encoder} requires y to be passed, but the target y is None. "
             "Give the labels, or the name of their column."
         )
-
-
-def _route(X: Any) -> Any:
-    return import_module("catfold.routes.lazy") if is_lazy(X) else in_memory

@@ -4,15 +4,16 @@ import weakref
 from dataclasses import replace
 from typing import Any
 
+from catfold.backends.frames.columns import is_a
 from catfold.backends.frames.fitted_types import with_types
 from catfold.backends.frames.frames import as_frame
-from catfold.backends.lazy.apply import FITTED_ON, engine_of, require_dense
-from catfold.backends.lazy.apply import transform as transform
 from catfold.backends.lazy.engine import Engine
+from catfold.backends.lazy.joining import Joined
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.errors import CatfoldError, require_columns
 from catfold.fit import fit
 from catfold.model.model import Model
+from catfold.model.overlap import warn_of_training_rows
 from catfold.model.plan import Plan
 from catfold.model.planning import make_plan
 from catfold.model.settings import Settings
@@ -21,24 +22,41 @@ from catfold.sources.lazy.database import Database
 from catfold.sources.lazy.table import LazyTable, PolarsBatches
 from catfold.tallies.tallies import Tallies
 
+# Other rows of the fit could be recognised only by running their query.
+_FITTED_ON = weakref.WeakKeyDictionary[Model, weakref.ref[Any]]()
+
 
 def fit_table(
     settings: Settings, X: Any, y: Any, weight: Any, groups: Any, training: bool, complete: bool
 ) -> tuple[Model, Any]:
     engine = _with_columns(X, y, weight, groups)
     plan = make_plan(settings, engine.names, LazyContents(engine), y, weight, groups)
-    require_dense(plan)
+    _require_dense(plan)
     if settings.has_inverse:
         plan = with_types(plan, lambda names: as_frame(engine.without_rows(names)))
     source = _source(plan, engine)
     model = fit(plan, source, training, complete)
     if plan.holds_out:
-        FITTED_ON[model] = weakref.ref(X)
-    return model, None if not training else source.result(model) if plan.fields else X
+        _FITTED_ON[model] = weakref.ref(X)
+    if not training:
+        return model, None
+    return model, source.result(model) if plan.fields else X
+
+
+def transform(model: Model, X: Any) -> Any:
+    engine = _engine_of(X)
+    _require_dense(model.plan)
+    require_columns(model.plan.columns_read, engine.names)
+    if model in _FITTED_ON and _FITTED_ON[model]() is X:
+        warn_of_training_rows()
+    joined = Joined(engine, model, engine.frame)
+    joined.check_unseen()
+    return joined.result()
 
 
 def tallies_of(plan: Plan, X: Any, y: Any, weight: Any) -> Tallies:
-    engine, plan = _with_columns(X, y, weight), replace(plan, target=y, weight=weight)
+    engine = _with_columns(X, y, weight)
+    plan = replace(plan, target=y, weight=weight)
     require_columns(plan.columns_read, engine.names)
     return _source(plan, engine).add_up(plan, training=False)
 
@@ -48,7 +66,7 @@ def _source(plan: Plan, engine: Engine) -> LazyTable:
 
 
 def _with_columns(X: Any, *arguments: Any) -> Engine:
-    engine, given = engine_of(X), [argument for argument in arguments if argument is not None]
+    engine, given = _engine_of(X), [argument for argument in arguments if argument is not None]
     if not all(isinstance(argument, str) for argument in given):
         raise CatfoldError(
             "with a lazy table, y, sample_weight and groups are names of its columns, as in "
@@ -56,3 +74,26 @@ def _with_columns(X: Any, *arguments: Any) -> Engine:
         )
     require_columns(given, engine.names)
     return engine
+
+
+def _require_dense(plan: Plan) -> None:
+    if plan.sparse:
+        raise CatfoldError(
+            "a lazy table cannot give a sparse matrix. "
+            "Set sparse=False, or collect the table first."
+        )
+
+
+def _engine_of(table: Any) -> Engine:
+    """Only the engine in use is imported."""
+    if is_a(table, "polars", "LazyFrame"):
+        from catfold.backends.lazy.on_polars import Polars
+
+        return Polars(table, table.collect_schema().names())
+    if is_a(table, "duckdb", "DuckDBPyRelation"):
+        from catfold.backends.lazy.on_duckdb import DuckDB
+
+        return DuckDB(table, table.columns)
+    from catfold.backends.lazy.on_spark import Spark
+
+    return Spark(table, table.columns)

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from catfold.features.output import Noise
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.noise import Noise
-from catfold.holdouts.rule import FoldRule
+from catfold.holdouts.folds import FoldRule
 from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Column, Key, Numbers, gather, sum_by, take_rows
 from catfold.kernels.limits import require_width

@@ -8,10 +8,9 @@ import numpy as np
 from catfold.errors import CatfoldError
 from catfold.features.feature import Need
 from catfold.features.field import Field
-from catfold.features.output import Output
+from catfold.features.output import Noise, Output
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
-from catfold.holdouts.noise import Noise
 from catfold.holdouts.row_sums import RowSumsInMemory
 from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather, sum_by
 from catfold.kernels.limits import require_room, require_tally_room, require_width

@@ -7,8 +7,7 @@ from catfold.backends.lazy.engine import FOLD, POSITION, Engine, Lazy
 from catfold.backends.lazy.expressions import level, stored_type
 from catfold.backends.lazy.joining import distinct_values, join_levels
 from catfold.backends.lazy.on_sql import SqlEngine
-from catfold.holdouts.folds import fold_of_id, fold_of_position
-from catfold.holdouts.rule import FoldRule
+from catfold.holdouts.folds import FoldRule, fold_of_id, fold_of_position
 from catfold.kernels.arrays import sum_by, to_numpy
 from catfold.keys.levels import Levels
 from catfold.keys.parts import Plain

@@ -11,9 +11,8 @@ from catfold.backends.lazy.joining import Joined
 from catfold.errors import CatfoldError
 from catfold.fit import Source
 from catfold.holdouts.copies import GROUP, WEIGHT, Copies
-from catfold.holdouts.folds import Folds
+from catfold.holdouts.folds import FoldRule, Folds
 from catfold.holdouts.past import Past
-from catfold.holdouts.rule import FoldRule
 from catfold.kernels.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.model.model import Model
 from catfold.model.plan import Plan
