@@ -1,5 +1,6 @@
 """`catfold apply`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
 from catfold.cli.flags import take_read_options
 from catfold.cli.summary import columns_used, print_summary, unseen_shares
-from catfold.files.inputs import NewRows, passed_through
+from catfold.files.inputs import InputFile, passed_through
 from catfold.files.reading.numbers import NumberReader
 from catfold.files.writing import check_outputs, output_kind, table_writer
 from catfold.kernels import threads
@@ -43,7 +44,7 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
     typed = output_kind(output) == "parquet"
     check_outputs([output], [path, encoder])
     model = saved.load(encoder)[0]
-    data = NewRows(path, take_read_options(flags), model)
+    data = InputFile.for_model(path, take_read_options(flags), model)
     table, rows = data.table, 0
     kept = [item for item in model.layout(table.names) if isinstance(item, str)]
     singles = [field for field in model.plan.fields if not field.is_cross] or model.plan.fields
@@ -52,7 +53,7 @@ def apply(encoder: str, path: str, output: str, n_jobs: int | None, **flags: Any
     with threads.limit(n_jobs or None), table_writer(output) as write:
         numbers = NumberReader(table, [name for name in kept if name in table.untyped])
         for batch in table.batches("Encoding"):
-            codes = model.codes(data.reader(batch), len(batch))
+            codes = model.codes(partial(data.read, batch), len(batch))
             frame = ArrowFrame(passed_through(batch, kept, numbers, typed))
             write(assemble_table(model, frame, model.values(codes, len(batch))))
             rows += len(batch)

@@ -1,6 +1,7 @@
 """`catfold encode`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -73,9 +74,7 @@ def _train(data: TrainingFile) -> tuple[Model, Callable[[pa.Table, int], dict[st
     each = sum(len(field.features) for field in plan.fields)
     if (data.size is None or data.size * each > _VALUES_IN_MEMORY) and data.streams():
         model = fit(plan, data, training=True)
-        return model, lambda batch, start: data.encode(
-            model, data.rows(data.marked(batch, start), learning=False), start
-        )
+        return model, partial(data.encode, model)
     source = Memory(data.whole())
     model, values = fit(plan, source, training=True), source.values
     return model, lambda batch, start: {

@@ -45,9 +45,8 @@ class FileContents:
 
     def whole_among(self, names: Sequence[str]) -> list[str]:
         def numbers(name: str, batch: Batch) -> Column:
-            return (
-                self.numbers.read(name, batch[name]) if name in self.table.untyped else batch[name]
-            )
+            cells = batch[name]
+            return self.numbers.read(name, cells) if name in self.table.untyped else cells
 
         for batch in self.scan(names) if names else []:
             if not (names := [name for name in names if not has_fractions(numbers(name, batch))]):

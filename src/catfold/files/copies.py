@@ -23,9 +23,9 @@ class _Kinds:
     @classmethod
     def of(cls, parts: Sequence["_Kinds"]) -> "_Kinds":
         """`parts` are in the order of their rows, and may repeat a hash."""
-        hashes, first, weight = map(
-            np.concatenate, zip(*(vars(x).values() for x in parts), strict=True)
-        )
+        hashes = np.concatenate([part.hashes for part in parts])
+        first = np.concatenate([part.first for part in parts])
+        weight = np.concatenate([part.weight for part in parts])
         hashes, earliest, kind = np.unique(hashes, return_index=True, return_inverse=True)
         return cls(hashes, first[earliest], sum_by(kind, weight, len(hashes)))
 
@@ -49,10 +49,9 @@ class Together:
         for batch, weight in weighted_batches:
             positions = np.arange(rows, rows + len(batch))
             rows += len(batch)
+            weight = np.ones(len(batch)) if weight is None else weight
             for parts, hashes in zip((cells, alike), self._hashes(batch), strict=True):
-                parts.append(
-                    _Kinds(hashes, positions, np.ones(len(batch)) if weight is None else weight)
-                )
+                parts.append(_Kinds(hashes, positions, weight))
                 # Merging only when the new rows outnumber the known keeps the time in proportion.
                 if sum(len(part.hashes) for part in parts[1:]) >= len(parts[0].hashes):
                     parts[:] = [_Kinds.of(parts)]

@@ -12,9 +12,10 @@ import pyarrow as pa
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.errors import require_columns
 from catfold.features.feature import Need
+from catfold.features.output import Noise
 from catfold.files.contents import FileContents
 from catfold.files.copies import Together
-from catfold.files.inputs import NewRows, read_part
+from catfold.files.inputs import InputFile
 from catfold.files.reading.labels import LabelReader, typed_label
 from catfold.files.reading.numbers import NumberReader
 from catfold.files.reading.source import ReadOptions
@@ -23,12 +24,13 @@ from catfold.files.reading.times import read_times, spells_dates
 from catfold.holdouts.copies import GROUP, WEIGHT, Copies
 from catfold.holdouts.past import Past
 from catfold.holdouts.repeats import sample_positions
-from catfold.kernels.arrays import Column, take_rows
+from catfold.kernels import threads
+from catfold.kernels.arrays import Column, Numbers, take_rows
 from catfold.keys.parts import Part
 from catfold.keys.values import is_text
 from catfold.keys.vocabulary import Coder
 from catfold.model.model import Model
-from catfold.model.plan import Plan, holdout_columns
+from catfold.model.plan import Plan, reserved_columns
 from catfold.model.planning import make_plan
 from catfold.model.rows import Rows
 from catfold.model.settings import Settings
@@ -38,76 +40,71 @@ from catfold.tallies.target import read_weights
 
 
 class TrainingFile(Batches):
-    def __init__(
-        self,
-        table: Table,
-        plan: Plan,
-        numbers: NumberReader,
-        labels: LabelReader | None,
-        fitted: NewRows | None = None,
-    ) -> None:
+    def __init__(self, file: InputFile, numbers: NumberReader, labels: LabelReader | None) -> None:
         super().__init__()
-        self.table, self.plan, self.numbers, self.labels = table, plan, numbers, labels
-        self.fitted, self.together = fitted, False
-        names = [*plan.columns_read, plan.target, plan.weight, *plan.holdout_columns]
-        self.needed = [name for name in dict.fromkeys(names) if name is not None]
+        self.table, self.plan, self.read = file.table, file.plan, file.read
+        self.numbers, self.labels = numbers, labels
+        self.needed = self.plan.with_reserved(self.plan.columns_read)
+        self.noise = Noise(self.plan.seed)
+        self.together: Together | None = None
 
     @classmethod
     def first(
-        cls,
-        path: str,
-        options: ReadOptions,
-        target: str | None,
-        weight: str | None,
-        asked: Settings,
+        cls, path: str, options: ReadOptions, y: str | None, weight: str | None, asked: Settings
     ) -> tuple["TrainingFile", Settings]:
         """Reads it through once, to see which columns are numbers. `positive` gets its type."""
-        special = [x for x in (target, weight, *holdout_columns(asked.holdout)) if x is not None]
-        table = Table(path, options, [*special, *_columns_named(asked)])
-        numbers = _numbers(table, [x for x in table.names if x in table.untyped], special, weight)
-        labelled = target if Need.LABELS in asked.needs else None
-        labels = _labels(table, labelled, numbers, asked.measure)
+        reserved = reserved_columns(asked.holdout, y, weight)
+        table = Table(path, options, [*reserved, *_columns_named(asked)])
+        untyped = [name for name in table.names if name in table.untyped]
+        numbers = _number_reader(table, untyped, reserved, weight)
+        labelled = y if Need.LABELS in asked.needs else None
+        labels = _label_reader(table, labelled, numbers, asked.measure)
         if asked.positive is not None:
             positive = (labels.label if labels else typed_label)(asked.positive)
             asked = Settings(asked.encoder, **asked.arguments | {"positive": positive})
         contents = FileContents(table, numbers, asked.columns is None)
-        plan = make_plan(asked, table.names, contents, target, weight)
-        return cls(table, plan, numbers, labels), asked
+        plan = make_plan(asked, table.names, contents, y, weight)
+        return cls(InputFile(table, plan, {}), numbers, labels), asked
 
     @classmethod
     def later(cls, path: str, options: ReadOptions, model: Model, plan: Plan) -> "TrainingFile":
         """`plan` is the model's, with this file's target and weight."""
-        special = [name for name in (plan.target, plan.weight) if name]
-        new, target, weight = NewRows(path, options, model, special), plan.target, plan.weight
-        numbers, known = _numbers(new.table, [], special, weight), model.tallies.target
-        labels = _labels(new.table, target, numbers, plan.measure, known.classes if known else ())
-        return cls(new.table, plan, numbers, labels, new)
+        reserved = [name for name in (plan.target, plan.weight) if name]
+        file = InputFile.for_model(path, options, model, reserved)
+        numbers = _number_reader(file.table, [], reserved, plan.weight)
+        classes = model.tallies.target.classes if model.tallies.target else ()
+        labels = _label_reader(file.table, plan.target, numbers, plan.measure, classes)
+        return cls(replace(file, plan=plan), numbers, labels)
 
     def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-        start, more = 0, self.marker.copies.columns if self.together else ()
+        start, more = 0, self.together.copies.columns if self.together else ()
         for batch in self.table.batches(purpose, [*columns, *more, *self.needed]):
-            yield self.marked(batch, start)
+            yield self.together.marked(batch, start) if self.together else batch
             start += len(batch)
 
-    def marked(self, batch: pa.Table, start: int) -> pa.Table:
-        return self.marker.marked(batch, start) if self.together else batch
+    def encode(self, model: Model, batch: pa.Table, start: int) -> dict[str, Numbers]:
+        """The training values of each batch in turn, which begins at row `start`."""
+        rows = self._bare_rows(self.together.marked(batch, start) if self.together else batch)
+        codes = model.tallies.vocabulary.find(model.plan.keys, rows.coder.read, rows.size)
+        folds, outputs = self.split(rows, start).folds, self.outputs
+        values = threads.spread(
+            lambda output: output.training_values(codes, folds, self.noise), outputs, rows.size
+        )
+        return {output.name: column for output, column in zip(outputs, values, strict=True)}
 
     def whole(self) -> Rows:
         others = self.plan.others if self.plan.holdout is not None else []
         return self.rows(self.table.whole([*self.needed, *self.plan.covariates, *others]))
 
-    def rows(self, table: pa.Table, learning: bool = True) -> Rows:
-        """Unless `learning`, only what it takes to deal and encode them."""
-        plan, by = self.plan, GROUP if self.together else self.plan.by
-        read = (
-            self.fitted.reader(table)
-            if self.fitted
-            else partial(read_part, self.table, plan, table)
-        )
-        coder, groups = Coder(read, len(table), plan.spelling), None if by is None else table[by]
-        rows = Rows(coder, ArrowFrame(table).take, plan.measure, groups=groups)
-        if not learning:
-            return rows
+    def _bare_rows(self, table: pa.Table) -> Rows:
+        """With only what it takes to deal and encode them."""
+        coder = Coder(partial(self.read, table), len(table), self.plan.spelling)
+        by = GROUP if self.together else self.plan.by
+        groups = None if by is None else table[by]
+        return Rows(coder, ArrowFrame(table).take, self.plan.measure, groups=groups)
+
+    def rows(self, table: pa.Table) -> Rows:
+        plan, rows = self.plan, self._bare_rows(table)
         numbers = {x: self._numbers(table, x) for x in plan.covariates if x in table.column_names}
         times = self._times(table, plan.holdout) if isinstance(plan.holdout, Past) else {}
         name = WEIGHT if self.together else plan.weight
@@ -145,7 +142,7 @@ class TrainingFile(Batches):
         return self.plan.by is None and self.marker.suffices
 
     def keep_together(self, plan: Plan, copies: Copies) -> None:
-        self.together = bool(self.marker)
+        self.together = self.marker
         super().keep_together(plan, copies)
 
     def _labels(self, table: pa.Table) -> Column | None:
@@ -160,7 +157,7 @@ class TrainingFile(Batches):
 
     def _times(self, batch: pa.Table, past: Past) -> Mapping[str, Column]:
         times = {}
-        for name in holdout_columns(past):
+        for name in reserved_columns(past):
             profile, spans = self.numbers.profiles.get(name), isinstance(past.delay, timedelta)
             if profile and (profile.odd or spells_dates(batch[name], spans)):
                 times[name] = read_times(name, batch[name], self.table.options.day_first)
@@ -178,18 +175,18 @@ def _columns_named(asked: Settings) -> list[str]:
     return [x.source if isinstance(x, Part) else x for x in named]
 
 
-def _numbers(
-    table: Table, wanted: list[str], special: list[str], weight: str | None
+def _number_reader(
+    table: Table, wanted: list[str], reserved: list[str], weight: str | None
 ) -> NumberReader:
-    require_columns(special, table.names)
-    texts = [name for name in special if _holds_text(table.schema.field(name).type)]
+    require_columns(reserved, table.names)
+    texts = [name for name in reserved if _holds_text(table.schema.field(name).type)]
     numbers = NumberReader(table, dict.fromkeys([*wanted, *texts]))
     if weight in numbers.profiles:
         numbers.require_numbers(weight, "the weight")
     return numbers
 
 
-def _labels(
+def _label_reader(
     table: Table, target: str | None, numbers: NumberReader, measure: Measure, known: Any = ()
 ) -> LabelReader | None:
     kind = measure.target_type if measure.positive is None else "binary"

@@ -1,6 +1,6 @@
 """What is encoded, and how. Column names are text here, whatever the frame calls them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -118,9 +118,11 @@ class Plan:
     def has_groups(self) -> bool:
         return self.holdout is not None and (self.given_groups or self.by is not None)
 
-    @property
-    def holdout_columns(self) -> list[str]:
-        return holdout_columns(self.holdout) if self.by is None else [self.by]
+    def with_reserved(self, columns: Iterable[str]) -> list[str]:
+        """These columns, and those of the labels, the weights and the holdout."""
+        holdout = self.holdout if self.by is None else None
+        reserved = reserved_columns(holdout, self.target, self.weight, self.by)
+        return list(dict.fromkeys([*columns, *reserved]))
 
     def minds_copies(self, training: bool) -> bool:
         """Under `Past` a copy is no earlier than its row. `groups` say what belongs together."""
@@ -165,9 +167,11 @@ class Plan:
         return replace(self, fields=kept, skipped=(*self.skipped, *names))
 
 
-def holdout_columns(holdout: Any) -> list[str]:
-    names = [holdout.time, holdout.known_at] if isinstance(holdout, Past) else []
-    return [x for x in ([holdout.by] if isinstance(holdout, Folds) else names) if x is not None]
+def reserved_columns(holdout: Any, *named: str | None) -> list[str]:
+    """Those that are `named`, and those that the holdout reads."""
+    times = [holdout.time, holdout.known_at] if isinstance(holdout, Past) else []
+    own = [holdout.by] if isinstance(holdout, Folds) else times
+    return [name for name in (*named, *own) if name is not None]
 
 
 def column_name(argument: Any, positional: bool) -> str | None:

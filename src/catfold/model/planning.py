@@ -17,7 +17,7 @@ from catfold.keys.notation import INTERVALS, Notations
 from catfold.keys.parts import Part, Plain
 from catfold.keys.roles import Contents, default_columns, role_of
 from catfold.model.orders import as_levels
-from catfold.model.plan import MOST_COVARIATES, Plan, column_name, holdout_columns
+from catfold.model.plan import MOST_COVARIATES, Plan, column_name, reserved_columns
 from catfold.model.settings import ENCODERS, Settings
 
 
@@ -33,7 +33,7 @@ def make_plan(
     """Of checked settings. By default there may be no field."""
     holdout, parts = settings.holdout, _Parts(inputs, contents, positional)
     target, weight, by = (column_name(argument, positional) for argument in (y, weight, groups))
-    reserved = [x for x in (target, weight, by, *holdout_columns(holdout)) if x is not None]
+    reserved = reserved_columns(holdout, target, weight, by)
     require_columns(reserved, inputs)
     if isinstance(holdout, Folds) and holdout.by is not None:
         if groups is not None:

@@ -10,16 +10,13 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from catfold.features.output import Noise
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
 from catfold.holdouts.folds import FoldRule
-from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Column, Key, Numbers, gather, sum_by, take_rows
+from catfold.kernels.arrays import Codes, Column, Key, gather, sum_by, take_rows
 from catfold.kernels.limits import require_width
 from catfold.keys.levels import Levels
 from catfold.keys.vocabulary import Coder, Vocabulary
-from catfold.model.model import Model
 from catfold.model.orders import with_declared
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
@@ -37,7 +34,7 @@ class Batches(Source):
     grouped = False  # its rows have groups
     rule: FoldRule | None = None  # by which the training rows were dealt
     _survey: "_Survey | None" = None
-    _is_first_fit = False
+    _guesses_target = False  # as only a first fit does
 
     @abstractmethod
     def tables(self, purpose: str, columns: Sequence[str]) -> Iterator[pa.Table]:
@@ -51,7 +48,8 @@ class Batches(Source):
         return
 
     def check(self, plan: Plan, training: bool) -> None:
-        self.grouped, self._is_first_fit, self.noise = plan.has_groups, True, Noise(plan.seed)
+        self.grouped = plan.has_groups
+        self._guesses_target = plan.measure.target_type == "auto"
         self.most_sampled = sample_size(plan) if plan.needs_sample else 0
 
     def keep_together(self, plan: Plan, copies: Copies) -> None:
@@ -76,30 +74,22 @@ class Batches(Source):
             self.folds = plan.fold_rule.count
         stack, start = list[Tallies](), 0
         for rows in map(self.rows, self.tables("Learning", plan.columns_read)):
-            tallies = tallies_of(plan, rows, self._split(rows, start))
-            guessed = self._is_first_fit and plan.measure.target_type == "auto"
-            if guessed and not start and rows.labels:
+            tallies = tallies_of(plan, rows, self.split(rows, start))
+            if self._guesses_target and not start and rows.labels:
                 warn_if_class_codes(rows.labels)
             start += rows.size
             while stack and 4 * tallies.size >= stack[-1].size:
                 tallies = stack.pop().merge(tallies, plan.measure)
             stack.append(tallies)
             self.guard(tallies)
-        self.size, tallies = start, stack.pop() if stack else plan.no_tallies
+        self.size = start
+        tallies = stack.pop() if stack else plan.no_tallies
         while stack:
             tallies = stack.pop().merge(tallies, plan.measure)
         return tallies
 
-    def encode(self, model: Model, rows: Rows, start: int) -> dict[str, Numbers]:
-        """The training values of each batch in turn, which begins at row `start`."""
-        codes = model.tallies.vocabulary.find(model.plan.keys, rows.coder.read, rows.size)
-        folds, outputs = self._split(rows, start).folds, self.outputs
-        values = threads.spread(
-            lambda output: output.training_values(codes, folds, self.noise), outputs, rows.size
-        )
-        return {output.name: column for output, column in zip(outputs, values, strict=True)}
-
-    def _split(self, rows: Rows, start: int) -> Split:
+    def split(self, rows: Rows, start: int) -> Split:
+        """Of the batch that begins at row `start`."""
         return Split.by_rule(self.rule, rows, range(start, start + rows.size))
 
     def _surveyed(self, plan: Plan, nested: Sequence[Key] = ()) -> "_Survey":

@@ -35,7 +35,7 @@ class Memory(Source):
         self.rows, self.size, self.label_name = rows, rows.size, label_name
         self.codes = rows.coder.codes
         self.values: dict[str, Numbers] = {}
-        self.split: Split | None = None
+        self.split = Split()
         self.terms: Terms | None = None
         self.seen: tuple[Terms, Tally] | None = None  # what each row adds, and sees of all levels
 
@@ -45,6 +45,7 @@ class Memory(Source):
             raise CatfoldError(
                 f"{plan.needs[Need.ALL_ROWS]} cannot use sample_weight. Remove it, or use 'mean'."
             )
+        self.noise = Noise(plan.seed)
         self.labels = labels = rows.labels
         teaches = labels and (labels.weight is None or labels.weight.any())
         weighs = rows.weight is None or bool(rows.weight.any())
@@ -78,11 +79,16 @@ class Memory(Source):
     def sample(self, plan: Plan, size: int) -> Sample | None:
         assert self.labels
         chosen = draw(np.arange(self.rows.size), size, plan.seed)
-        return Sample.of(plan, self.rows, self.labels, self._split(plan), chosen, self.rows.size)
+        self.split = Split.of(plan, self.rows, self.labels)
+        return Sample.of(plan, self.rows, self.labels, self.split, chosen, self.rows.size)
 
     def add_up(self, plan: Plan, training: bool) -> Tallies:
-        coder, labels, self.noise = self.rows.coder, self.labels, Noise(plan.seed)
-        self.split = split = self._split(plan) if training else Split()
+        coder, labels = self.rows.coder, self.labels
+        if not (training and labels):
+            self.split = Split()
+        elif not plan.needs_sample:  # else the sample's is kept: a splitter may not repeat itself
+            self.split = Split.of(plan, self.rows, labels)
+        split = self.split
         tallies = with_declared(plan, Tallies(coder.learn(plan.keys)), coder.read)
         if labels is None:
             return tallies
@@ -98,10 +104,10 @@ class Memory(Source):
         return replace(tallies, target=labels.target, rows=held)
 
     def tally(self, field: Field, tallies: Tallies) -> Tallies:
-        return self.rows.tallies(field.chain, tallies, self.terms, self.split or Split())
+        return self.rows.tallies(field.chain, tallies, self.terms, self.split)
 
     def emit(self, outputs: list[Output]) -> None:
-        rows, split, seen = self.rows, self.split or Split(), None
+        rows, split, seen = self.rows, self.split, None
         if split.visible and self.seen:
             seen = RowSumsInMemory(split.visible, *self.seen, rows.weight, rows.measure, self.codes)
         for output in outputs:
@@ -116,12 +122,6 @@ class Memory(Source):
         if self.rows.weight is not None:
             counts = sum_by(self.codes[keys[0]], None, len(counts))
         return Fingerprint.of(keys[:16], counts, self.codes, plan.others, self.rows.take)
-
-    def _split(self, plan: Plan) -> Split:
-        """Made once, since a splitter may not repeat itself."""
-        if self.split is None:
-            self.split = Split.of(plan, self.rows, self.labels) if self.labels else Split()
-        return self.split
 
 
 def within_groups(codes: Codes, groups: Codes) -> bool:

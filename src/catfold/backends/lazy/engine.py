@@ -1,7 +1,7 @@
 """What narwhals leaves to each engine: lookup tables, row order, hashes and awkward names."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +11,7 @@ from catfold.kernels.arrays import Codes, Numbers, texts_to_arrow
 from catfold.keys.roles import CATEGORY, OTHER
 
 Lazy = nw.LazyFrame[Any]
+as_lazy: Callable[[Any], Lazy] = nw.from_native
 POSITION, FOLD, KEY = "position", "fold", "catfold_key"
 
 
@@ -23,7 +24,7 @@ class Engine(ABC):
     def __init__(self, native: Any, names: Sequence[str]) -> None:
         self.native, self.names = native, tuple(names)
         self.inner = {name: f"c{place}" for place, name in enumerate(names)}
-        self.frame: Lazy = nw.from_native(self._prepare())
+        self.frame = as_lazy(self._prepare())
         schema = self.frame.collect_schema()
         self.dtypes = {name: schema[inner] for name, inner in self.inner.items()}
         self.types = {name: _in_arrow(dtype) for name, dtype in self.dtypes.items()}
@@ -51,17 +52,8 @@ class Engine(ABC):
         return False
 
     def order_repeats(self, columns: Sequence[str]) -> bool:
-        """Whether every run gives the same rows in the same order: by its plan, and in two
-        trials.
-        """
-        return self.plan_keeps_order() and self.checksum(columns) == self.checksum(columns)
-
-    def plan_keeps_order(self) -> bool:
+        """Whether every run gives the same order of rows: by its plan, and in two trials."""
         return False
-
-    def checksum(self, columns: Sequence[str]) -> int:
-        """Of these columns and their positions, where there are positions."""
-        return 0
 
     @abstractmethod
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
@@ -88,8 +80,12 @@ class Engine(ABC):
 
     def without_rows(self, names: Sequence[str]) -> Any:
         """A table in memory with the types of these columns."""
-        empty = self.frame.select(*(self.inner[name] for name in names)).head(0)
-        return self.collect(empty).rename_columns(list(names))
+        return self.fetch(self.frame.head(0), names)
+
+    def fetch(self, frame: Lazy, names: Sequence[str]) -> pa.Table:
+        """These columns of the user's, under their own names."""
+        inner = (self.inner[name] for name in names)
+        return self.collect(frame.select(*inner)).rename_columns(list(names))
 
     def collect(self, frame: Lazy) -> pa.Table:
         return frame.collect("pyarrow").to_native()

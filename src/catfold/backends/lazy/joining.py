@@ -61,24 +61,20 @@ class Joined:
         vocabulary = model.tallies.vocabulary
         for key in keys:
             columns = {self.code[key]: np.arange(vocabulary.size(key))[None], **self.columns[key]}
+            levels = vocabulary.levels[key]
             if len(key) == 1:
-                frame = join_levels(
-                    engine, frame, model.plan.parts[key[0]], vocabulary.levels[key], columns
-                )
+                frame = join_levels(engine, frame, model.plan.parts[key[0]], levels, columns)
             else:
                 packed = nw.col(self.code[key[:-1]]) * (1 << 32) + nw.col(self.code[key[-1:]])
-                frame = engine.look_up(frame, packed, vocabulary.levels[key].values, columns)
+                frame = engine.look_up(frame, packed, levels.values, columns)
         self.frame = frame
 
     def _value(self, output: Output) -> nw.Expr:
-        used = output.lookups if output.additive or not self.training else output.lookups[:1]
-        first, *others = parts = [self._lookup(lookup) for lookup in used]
-        if not output.additive:
-            return nw.coalesce(*parts, nw.lit(float(output.lookups[-1].values[-1]), nw.Float64))
-        first, *others = (
-            part.fill_null(float(x.values[-1])) for part, x in zip(parts, used, strict=True)
-        )
-        return sum(others, first)
+        if output.additive:
+            terms = [self._lookup(x).fill_null(float(x.values[-1])) for x in output.lookups]
+            return sum(terms[1:], terms[0])
+        found = map(self._lookup, output.lookups[:1] if self.training else output.lookups)
+        return nw.coalesce(*found, nw.lit(float(output.lookups[-1].values[-1]), nw.Float64))
 
     def _lookup(self, lookup: Lookup) -> nw.Expr:
         tables = lookup.values[None, :-1] if lookup.training is None else lookup.training
@@ -114,18 +110,15 @@ class Joined:
     def result(self) -> object:
         """The native table: outputs and untouched columns."""
         names: dict[str, str] = {}
-        added: dict[str, nw.Expr] = {}
+        added = {}
         for item in self.model.layout(self.engine.names):
             if isinstance(item, str):
                 names[self.engine.inner[item]] = item
                 continue
             value = self.values[item.name]
+            dtype = getattr(nw, item.dtype.capitalize()) if item.indicators is None else nw.Int8
             for place, name in enumerate(item.names):
                 alias = f"out{len(names)}"
                 names[alias] = name
-                added[alias] = (
-                    value.cast(getattr(nw, item.dtype.capitalize()))
-                    if item.indicators is None
-                    else (value == place).cast(nw.Int8)
-                )
+                added[alias] = (value if item.indicators is None else value == place).cast(dtype)
         return self.engine.finish(self.frame.with_columns(**added) if added else self.frame, names)

@@ -3,14 +3,14 @@
 import re
 import secrets
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 import duckdb
-import narwhals.stable.v2 as nw
 import pyarrow as pa
 
-from catfold.backends.lazy.engine import FOLD, POSITION, Lazy
+from catfold.backends.lazy.engine import FOLD, POSITION, Lazy, as_lazy
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Codes
@@ -31,11 +31,11 @@ class DuckDB(SqlEngine):
             f"#{place}{' COLLATE C' if kind == 'VARCHAR' else ''} AS {inner}"
             for place, (inner, kind) in enumerate(typed, 1)
         ]
-        return self._select(self.native, [*columns, f"row_number() OVER () - 1 AS {POSITION}"])
+        return self.native.project(", ".join([*columns, f"row_number() OVER () - 1 AS {POSITION}"]))
 
-    def _select(self, native: Any, expressions: list[str]) -> Any:
-        text = ", ".join(expressions)
-        return native.aggregate(text) if text.startswith("approx") else native.project(text)
+    def select(self, frame: Lazy, *expressions: str) -> Lazy:
+        native, text = frame.to_native(), ", ".join(expressions)
+        return as_lazy((native.aggregate if text.startswith("approx") else native.project)(text))
 
     def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
         columns = (duckdb.ColumnExpression(inner).alias(name) for inner, name in names.items())
@@ -46,7 +46,7 @@ class DuckDB(SqlEngine):
         # among this function's variables. The view that `query` makes is not needed.
         catfold_lookup_rows, view = table, f"catfold_{secrets.token_hex(6)}"  # noqa: F841
         try:
-            found: Lazy = nw.from_native(self.native.query(view, "FROM catfold_lookup_rows"))
+            return as_lazy(self.native.query(view, "FROM catfold_lookup_rows"))
         except duckdb.CatalogException:
             raise CatfoldError(
                 "this DuckDB connection may not read lookup tables from Python. Turn on "
@@ -54,14 +54,12 @@ class DuckDB(SqlEngine):
             ) from None
         finally:
             self.native.query(view, f"DROP VIEW {view}")
-        return found
 
     def rows_at(self, positions: Codes, rows: int) -> Lazy:
         wanted = f"{POSITION} IN (SELECT unnest('{positions.tolist()}'::BIGINT[]))"
-        found: Lazy = nw.from_native(self.frame.to_native().filter(wanted))
-        return found
+        return as_lazy(self.frame.to_native().filter(wanted))
 
-    def plan_keeps_order(self) -> bool:
+    def order_repeats(self, columns: Sequence[str]) -> bool:
         setting = self.native.limit(1).project("current_setting('preserve_insertion_order')")
         if setting.fetchall() == [(False,)]:
             return False
@@ -69,12 +67,11 @@ class DuckDB(SqlEngine):
         steps = ["".join(names).upper().replace(" ", "_") for names in drawn]
         # A sort settles the order of whatever lies below it.
         above_sort = takewhile(lambda step: not step.startswith("ORDER_BY"), steps)
-        return not any(map(_LOSES_ORDER.search, above_sort))
-
-    def checksum(self, columns: Sequence[str]) -> int:
+        if any(map(_LOSES_ORDER.search, above_sort)):
+            return False
         hashed = ", ".join([POSITION, *(self.inner[name] for name in columns)])
-        total = self.frame.to_native().aggregate(f"bit_xor(hash({hashed}))")
-        return int(total.fetchall()[0][0] or 0)
+        checksum = partial(self.frame.to_native().aggregate, f"bit_xor(hash({hashed}))")
+        return bool(checksum().fetchall() == checksum().fetchall())
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         unit = "ns" if getattr(self.types[name], "unit", None) == "ns" else "us"

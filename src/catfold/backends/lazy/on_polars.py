@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import polars as pl
 import pyarrow as pa
 
-from catfold.backends.lazy.engine import FOLD, KEY, POSITION, Engine, Lazy
+from catfold.backends.lazy.engine import FOLD, KEY, POSITION, Engine, Lazy, as_lazy
 from catfold.kernels.arrays import Codes, Numbers
 
 
@@ -36,31 +36,26 @@ class Polars(Engine):
             )
             for alias, table in tables.items()
         }
-        found: Lazy = nw.from_native(rows.with_columns(**values).drop(KEY, "place"))
-        return found
+        return as_lazy(rows.with_columns(**values).drop(KEY, "place"))
 
     def without_rows(self, names: Sequence[str]) -> Any:
         return pl.DataFrame(schema=self.native.collect_schema())  # Arrow would lose an Enum
 
     def rows_at(self, positions: Codes, rows: int) -> Lazy:
         wanted = pl.Series(positions).cast(pl.get_index_type()).implode()
-        found: Lazy = nw.from_native(self.frame.to_native().filter(pl.col(POSITION).is_in(wanted)))
-        return found
+        return as_lazy(self.frame.to_native().filter(pl.col(POSITION).is_in(wanted)))
 
-    def plan_keeps_order(self) -> bool:
+    def order_repeats(self, columns: Sequence[str]) -> bool:
         plan = self.native.explain(optimized=False)
         our_joins = plan.count(f'LEFT PLAN ON: [col("{KEY}")]')  # which keep the order
-        if plan.count(" JOIN:") > our_joins:
-            return False
         unordered = r"\b(AGGREGATE|UNIQUE)(?!\[maintain_order: true)|\.(shuffle|sample)\("
-        return not re.search(unordered, re.sub(r'"[^"]*"', "", plan))
-
-    def checksum(self, columns: Sequence[str]) -> int:
-        plan = self.native.explain(optimized=False)
+        if plan.count(" JOIN:") > our_joins or re.search(unordered, re.sub(r'"[^"]*"', "", plan)):
+            return False
         if not re.search("SORT|SLICE|FILTER|UNION|(?i:python|opaque|rank)", plan):
-            return 0  # a plain scan needs no trial
+            return True  # a plain scan needs no trial
         hashes = pl.struct(POSITION, *(self.inner[name] for name in columns)).hash()
-        return int(self.frame.to_native().select(hashes.bitwise_xor()).collect().item() or 0)
+        checksum = self.frame.to_native().select(hashes.bitwise_xor())
+        return bool(checksum.collect().item() == checksum.collect().item())
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         unit: Any = "ns" if getattr(self.types[name], "unit", None) == "ns" else "us"
@@ -68,5 +63,4 @@ class Polars(Engine):
 
     def join(self, frame: Lazy, other: Lazy, on: list[str]) -> Lazy:
         native = frame.to_native().join(other.to_native(), on=on, how="left", maintain_order="left")
-        joined: Lazy = nw.from_native(native)
-        return joined
+        return as_lazy(native)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from catfold.backends.lazy.engine import FOLD, Lazy
+from catfold.backends.lazy.engine import FOLD, Lazy, as_lazy
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.kernels.arrays import Codes
 
@@ -24,8 +23,8 @@ class Spark(SqlEngine):
     def _prepare(self) -> Any:
         return self.native.toDF(*self.inner.values())
 
-    def _select(self, native: Any, expressions: list[str]) -> Any:
-        return native.selectExpr(*expressions)
+    def select(self, frame: Lazy, *expressions: str) -> Lazy:
+        return as_lazy(frame.to_native().selectExpr(*expressions))
 
     def finish(self, frame: Lazy, names: dict[str, str]) -> Any:
         return frame.to_native().select(*names).toDF(*names.values())
@@ -34,12 +33,10 @@ class Spark(SqlEngine):
         schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
         # Spark silently drops the rows that follow an empty chunk.
         native = self.native.sparkSession.createDataFrame(table.combine_chunks(), schema)
-        found: Lazy = nw.from_native(native.hint("broadcast"))
-        return found
+        return as_lazy(native.hint("broadcast"))
 
     def rows_at(self, positions: Codes, rows: int) -> Lazy:
-        found: Lazy = nw.from_native(self.frame.to_native().sample(len(positions) / rows, seed=0))
-        return found
+        return as_lazy(self.frame.to_native().sample(len(positions) / rows, seed=0))
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
         column = self.inner[name]

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -23,7 +22,7 @@ class SqlEngine(Engine):
     fold_index: str
 
     @abstractmethod
-    def _select(self, native: Any, expressions: list[str]) -> Any: ...
+    def select(self, frame: Lazy, *expressions: str) -> Lazy: ...
 
     @abstractmethod
     def small_table(self, table: pa.Table) -> Lazy: ...
@@ -50,10 +49,6 @@ class SqlEngine(Engine):
         keyed = frame.with_columns(key.alias(KEY))
         joined = self.join(keyed, self.small_table(pa.table(columns)), [KEY])
         return self.select(joined, *frame.columns, *picks)
-
-    def select(self, frame: Lazy, *expressions: str) -> Lazy:
-        selected: Lazy = nw.from_native(self._select(frame.to_native(), list(expressions)))
-        return selected
 
     def with_group_id(self, frame: Lazy, column: str, alias: str) -> Lazy:
         """`group_ids` for a text column."""

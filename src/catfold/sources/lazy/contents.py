@@ -24,13 +24,7 @@ class LazyContents:
     def whole_among(self, names: Sequence[str]) -> list[str]:
         for frame in (self.engine.frame.head(HEAD_ROWS), self.engine.frame):
             if names:
-                numbers = {
-                    self.engine.inner[n]: level(self.engine, n).cast(nw.Float64) for n in names
-                }
-                largest = {
-                    alias: nw.when(number.is_finite()).then((number % 1).abs()).max()
-                    for alias, number in numbers.items()
-                }
+                largest = {self.engine.inner[name]: self._largest_fraction(name) for name in names}
                 found = self._collect(frame.select(**largest), names)
                 names = [name for name, column in found.items() if not column[0].as_py()]
         return list(names)
@@ -44,26 +38,21 @@ class LazyContents:
 
     def scan(self, names: Sequence[str]) -> Iterator[Batch]:
         """Of each column, one cell: an odd one if there are too many, and else a date."""
-        cells: dict[str, nw.Expr] = {}
-        telling: dict[str, nw.Expr] = {}
+        cells, telling, chosen = {}, {}, {}
         for inner in (self.engine.inner[name] for name in names):
-            cell, odd = nw.col(inner), nw.col(f"{inner}_odd")
+            cell, odd, many = nw.col(inner), nw.col(f"{inner}_odd"), nw.col(f"{inner}_many")
             fits, blank = cell.str.contains(DATE_OR_BLANK), cell.str.contains(BLANK)
-            cells |= {
-                f"{inner}_odd": nw.when(~fits).then(cell),
-                inner: nw.when(fits & ~blank).then(cell),
-            }
-            too_many = odd.count() > ODD_SHARE * (odd.count() + cell.count())
-            telling |= {inner: cell.max(), f"{inner}_odd": odd.max(), f"{inner}_many": too_many}
-        found = self.engine.frame.select(**cells).select(**telling)
-        chosen = (
-            nw.when(nw.col(f"{inner}_many"))
-            .then(nw.col(f"{inner}_odd"))
-            .otherwise(nw.col(inner))
-            .alias(inner)
-            for inner in (self.engine.inner[name] for name in names)
-        )
-        yield self._collect(found.select(*chosen), names)
+            cells[f"{inner}_odd"] = nw.when(~fits).then(cell)
+            cells[inner] = nw.when(fits & ~blank).then(cell)
+            telling[inner], telling[f"{inner}_odd"] = cell.max(), odd.max()
+            telling[f"{inner}_many"] = odd.count() > ODD_SHARE * (odd.count() + cell.count())
+            chosen[inner] = nw.when(many).then(odd).otherwise(cell)
+        found = self.engine.frame.select(**cells).select(**telling).select(**chosen)
+        yield self._collect(found, names)
+
+    def _largest_fraction(self, name: str) -> nw.Expr:
+        number = level(self.engine, name).cast(nw.Float64)
+        return nw.when(number.is_finite()).then((number % 1).abs()).max()
 
     def _collect(self, frame: Lazy, names: Sequence[str]) -> Batch:
         return dict(zip(names, self.engine.collect(frame).columns, strict=True))

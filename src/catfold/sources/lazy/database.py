@@ -40,13 +40,11 @@ class Database(LazyTable):
 
     @cached_property
     def labels(self) -> LabelColumns:
-        labels = LabelColumns.survey(self.engine, self.plan, self.weight)
+        labels = LabelColumns.survey(self.engine, self.plan)
         self.size = labels.size
         if labels.size > MAX_DRIVER_LEVELS:
-            estimates = self.engine.estimate_levels(
-                [[*self._parts(x).values()] for x in self.plan.keys]
-            )
-            for key, levels in zip(self.plan.keys, estimates, strict=True):
+            parts = [[reading.expr for reading in self._readings(key)] for key in self.plan.keys]
+            for key, levels in zip(self.plan.keys, self.engine.estimate_levels(parts), strict=True):
                 if levels > MAX_DRIVER_LEVELS:
                     raise too_many_for_driver(" x ".join(key))
         return labels
@@ -55,8 +53,8 @@ class Database(LazyTable):
     def frame(self) -> Lazy:
         """With each row's fold, if rows can be dealt."""
         rule = self.plan.fold_rule
-        if rule and self.by is not None:
-            self.rule = for_groups(self.engine, rule, self.by, self.plan.spelling)
+        if rule and self.plan.by is not None:
+            self.rule = for_groups(self.engine, rule, self.plan.by, self.plan.spelling)
         elif self.engine.has_row_order:
             self.rule = rule
         return self.dealt()
@@ -68,7 +66,7 @@ class Database(LazyTable):
     def _is_inside(self, key: Key, by_fold: Floats | None) -> bool:
         if by_fold is not None and np.any(np.count_nonzero(by_fold, axis=0) > 1):
             return False  # a level in two folds settles it without a query
-        parts, groups = self._parts(key), level(self.engine, str(self.by))
+        parts, groups = self._parts(key), level(self.engine, str(self.plan.by))
         pairs = self.engine.frame.select(**parts, group=groups).unique()
         most = pairs.group_by(*parts).agg(n=nw.len()).select(nw.col("n").max())
         return bool(self.engine.collect(most)["n"][0].as_py() == 1)
@@ -82,12 +80,11 @@ class Database(LazyTable):
             ticket = mix(nw.col(POSITION), plan.seed + 1)
             frame = frame.with_columns(ticket=ticket).sort("ticket", POSITION)
         else:
-            names = [
-                x for x in engine.inner if x != plan.target and not engine.dtypes[x].is_nested()
-            ]
-            ticket = f"{engine.row_hash}({plan.seed}, {', '.join(engine.inner[x] for x in names)})"
+            flat = (name for name in engine.inner if not engine.dtypes[name].is_nested())
+            hashed = ", ".join(engine.inner[name] for name in flat if name != plan.target)
+            ticket = f"{engine.row_hash}({plan.seed}, {hashed})"
             frame = engine.select(frame, "*", f"{ticket} AS ticket").sort("ticket")
-        names = self.columns([*plan.columns_read, *plan.covariates])
+        names = self.plan.with_reserved([*plan.columns_read, *plan.covariates])
         wanted = [*(engine.inner[name] for name in names), *[FOLD] * bool(self.rule)]
         table = engine.collect(frame.head(size).select(*wanted))
         split = Split(to_numpy(table[FOLD]), self.rule.count) if self.rule else Split()
@@ -103,11 +100,14 @@ class Database(LazyTable):
         return tallies if training else tallies.total
 
     def _add_up(self, plan: Plan, by_fold: bool) -> Tallies:
-        labels, engine, early = self.labels, self.engine, self._early or plan.no_tallies
+        labels, engine = self.labels, self.engine
+        early = self._early or plan.no_tallies
         keys = [key for key in plan.keys if key not in early.counts]
-        frame, sums = self.frame if by_fold else engine.frame, labels.counts()
-        folds, terms = self.rule.count if self.rule and by_fold else 1, named(labels.terms(), sums)
-        if self.weight is None:
+        frame = self.frame if by_fold else engine.frame
+        folds = self.rule.count if self.rule and by_fold else 1
+        sums, terms = labels.counts(), labels.terms()
+        terms = terms and named(terms, sums)
+        if self.plan.weight is None:
             del sums["total"]  # the same as "rows"
         frame, queries = frame.with_columns(**sums), {}
         for key in keys:
@@ -135,8 +135,11 @@ class Database(LazyTable):
         codes, size = coder.codes[key], vocabulary.size(key)
         fold = to_numpy(table[FOLD]) if folds > 1 else None
         rows = floats("rows")
-        weight, by_fold = floats("total") if self.weight else rows, (fold, folds) if self.by else ()
-        counts = Counts.of(codes, weight, size, rows, *by_fold)
+        weight = rows if self.plan.weight is None else floats("total")
+        of_groups = (
+            () if self.plan.by is None else (fold, folds)
+        )  # only their folds have own counts
+        counts = Counts.of(codes, weight, size, rows, *of_groups)
         labelled = {key: terms.each(floats).tally(codes, size, fold, folds)} if terms else {}
         return Tallies(vocabulary, {key: counts}, labelled, self.labels.found)
 

@@ -1,4 +1,7 @@
-"""Giving each row of a lazy table its fold. A fold depends on nothing that a retry can change."""
+"""Giving each row of a lazy table its fold, and copies the same one, as in memory.
+
+A fold depends on nothing that a retry can change.
+"""
 
 import narwhals.stable.v2 as nw
 import pyarrow as pa
@@ -7,11 +10,14 @@ from catfold.backends.lazy.engine import FOLD, POSITION, Engine, Lazy
 from catfold.backends.lazy.expressions import level, stored_type
 from catfold.backends.lazy.joining import distinct_values, join_levels
 from catfold.backends.lazy.on_sql import SqlEngine
+from catfold.holdouts.copies import GROUP, WEIGHT, Copies
 from catfold.holdouts.folds import FoldRule, fold_of_id, fold_of_position
 from catfold.kernels.arrays import sum_by, to_numpy
 from catfold.keys.levels import Levels
 from catfold.keys.parts import Plain
 from catfold.keys.values import Spelling
+from catfold.model.plan import Plan
+from catfold.sources.lazy.labels import LabelColumns
 
 _GLIMPSE = 20_000
 
@@ -46,3 +52,23 @@ def with_folds(engine: Engine, rule: FoldRule, by: str | None, spelling: Spellin
         folds = rule.deal_groups(groups.values)[None]
         return join_levels(engine, frame, Plain(by), groups, {FOLD: folds})
     return frame.with_columns(fold_of_id(nw.col("id"), rule.count, rule.seed).alias(FOLD))
+
+
+def add_together(engine: Engine, plan: Plan, copies: Copies) -> None:
+    """Give the table the columns GROUP and WEIGHT, with what `Copies.together` gives."""
+    parts = {f"part{at}": level(engine, name) for at, name in enumerate(copies.columns)}
+    # Without an id or a position there are no folds, and any copy may be the first.
+    own = nw.col(POSITION).cast(nw.Int64) if engine.has_row_order else nw.lit(0)
+    frame = engine.frame.with_columns(
+        **parts,
+        own=own if plan.by is None else level(engine, plan.by),
+        label=level(engine, str(plan.target)),
+        one=nw.lit(1),
+        own_weight=LabelColumns(engine, plan).row_weight,
+    ).with_columns(turn=nw.col("one").cum_sum().over(*parts, "label", order_by="own"))
+    group = nw.col("own").min().over(*parts, *["turn"] * copies.by_class)
+    total = nw.col("own_weight")
+    if not copies.by_class:
+        total = total.sum().over(*parts, "label") * (nw.col("turn") == 1).cast(nw.Float64)
+    frame = frame.select(*engine.frame.columns, copy_group=group, copy_weight=total)
+    engine.add_columns(frame, {GROUP: "copy_group", WEIGHT: "copy_weight"})

@@ -24,35 +24,32 @@ from catfold.tallies.target import Target, read_weights, warn_if_class_codes
 class LabelColumns:
     engine: Engine
     plan: Plan
-    weights: str | None  # their column
     size: int = 0  # of the table
     heaviest: float = 1.0
     found: Target | None = None  # None if there are no labels
     classes: tuple[Any, ...] = ()  # as the engine holds them
 
     @classmethod
-    def survey(
-        cls, engine: Engine, plan: Plan, weights: str | None, target: Target | None = None
-    ) -> "LabelColumns":
+    def survey(cls, engine: Engine, plan: Plan, target: Target | None = None) -> "LabelColumns":
         """Check the weights and learn the kind of target, from a few values that stand for all.
 
         A `target` that is known already keeps its centre.
         """
-        y, measure = plan.target if Need.LABELS in plan.needs else None, plan.measure
+        y = plan.target if Need.LABELS in plan.needs else None
+        measure = plan.measure
         guessed = measure.target_type == "auto" and measure.positive is None
-        numeric = y is not None and (
-            measure.target_type == "continuous" or (guessed and engine.dtypes[y].is_numeric())
-        )
+        is_number = y is not None and guessed and engine.dtypes[y].is_numeric()
+        numeric = is_number or measure.target_type == "continuous"
         facts = {"rows": nw.len()}
-        if weights is not None:
-            value = _numbers(engine, weights)
+        if plan.weight is not None:
+            value = _numbers(engine, plan.weight)
             facts |= {"lightest": value.fill_null(-1.0).min(), "heaviest": value.max()}
         if y is not None and numeric:
             value = _numbers(engine, y)
             facts |= {"low": value.min(), "high": value.max(), "fraction": (value % 1).abs().max()}
         found = engine.collect(engine.frame.select(**facts)).to_pylist()[0]
-        labels = cls(engine, plan, weights, found["rows"], found.get("heaviest") or 1.0)
-        if weights is not None and found["rows"]:
+        labels = cls(engine, plan, found["rows"], found.get("heaviest") or 1.0)
+        if plan.weight is not None and found["rows"]:
             read_weights(to_arrow(np.array([found["lightest"], found["heaviest"]], float)))
         if y is None or (numeric and found["low"] is None):
             return labels
@@ -89,9 +86,9 @@ class LabelColumns:
     @property
     def row_weight(self) -> nw.Expr:
         """With or without a label."""
-        if self.weights is None:
+        if self.plan.weight is None:
             return nw.lit(1.0, nw.Float64)
-        return level(self.engine, self.weights).cast(nw.Float64)
+        return level(self.engine, self.plan.weight).cast(nw.Float64)
 
     def counts(self) -> dict[str, nw.Expr]:
         """What each row adds to `Counts`."""
@@ -108,23 +105,22 @@ class LabelColumns:
             Functions.where(y.is_null(), 0.0, value.cast(nw.Float64))
             for value in (*values, self.row_weight)
         )
-        uneven = self.weights is not None and not self.plan.measure.counted
+        uneven = self.plan.weight is not None and not self.plan.measure.counted
         return Terms.of(self.found, values, weight, unit_for(self.heaviest) if uneven else None)
 
 
-def named(terms: Terms | None, columns: dict[str, nw.Expr]) -> Terms | None:
+def named(terms: Terms, columns: dict[str, nw.Expr]) -> Terms:
     """Add each term to `columns`, and give its name there."""
 
     def add(term: nw.Expr) -> str:
         columns[name := f"term{len(columns)}"] = term
         return name
 
-    return terms and terms.each(add)
+    return terms.each(add)
 
 
 def _numbers(engine: Engine, name: str) -> nw.Expr:
-    if not (engine.dtypes[name].is_numeric() or engine.dtypes[name] == nw.Boolean):
-        raise CatfoldError(
-            f"column {name!r} holds {engine.dtypes[name]} values. Cast it to numbers."
-        )
+    dtype = engine.dtypes[name]
+    if not (dtype.is_numeric() or dtype == nw.Boolean):
+        raise CatfoldError(f"column {name!r} holds {dtype} values. Cast it to numbers.")
     return level(engine, name).cast(nw.Float64)

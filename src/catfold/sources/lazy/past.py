@@ -55,11 +55,11 @@ def with_moments(engine: Engine, past: Past) -> Lazy:
 def encode_in_time(model: Model, outputs: list[Output], labels: LabelColumns, frame: Lazy) -> Any:
     """The training result, from the `outputs` that the fit emitted. `frame` has its moments."""
     engine, sums, terms = labels.engine, labels.counts(), labels.terms()
-    terms = named(terms and terms.only(Need.ROW_SQUARES in model.plan.needs, uneven=True), sums)
     assert terms
+    terms = named(terms.only(Need.ROW_SQUARES in model.plan.needs, uneven=True), sums)
     joined = Joined(engine, model, frame.with_columns(**sums, everything=nw.lit(0)))
-    rows, scopes = joined.frame, dict[Key | None, str]({None: "everything"})
-    scopes.update((key, joined.code[key]) for key in model.plan.keys)
+    rows = joined.frame
+    scopes = {None: "everything"} | {key: joined.code[key] for key in model.plan.keys}
     for scope in scopes.values():
         running = _running(rows, scope, list(sums))
         joined.frame = engine.join(joined.frame, running, [scope, "asked"])
