@@ -157,8 +157,7 @@ class Encodes:
         with needs_extra("onnx"):
             from catfold.backends.onnx.graph import MISSING
             from catfold.backends.onnx.standalone import to_onnx
-        graph: ModelProto = to_onnx(self._fitted.model, MISSING if missing is None else [missing])
-        return graph
+        return to_onnx(self._fitted.model, MISSING if missing is None else [missing])
 
     @documented
     def table(self, column: hints.Column) -> Any:
@@ -341,12 +340,12 @@ class Encoding(Encodes):
 
 def packed(parameters: dict[str, Any]) -> dict[str, Any]:
     """For a pickle: a loaded file's record of a splitter has a private class, so use its parts."""
-    cv = parameters.get("cv")
-    return parameters | (
-        {"cv": None, "_saved_cv": (cv.name, cv.parameters)} if type(cv) is SavedSplitter else {}
-    )
+    if type(cv := parameters.get("cv")) is not SavedSplitter:
+        return dict(parameters)
+    return parameters | {"cv": None, "_saved_cv": (cv.name, cv.parameters)}
 
 
 def unpacked(parameters: dict[str, Any]) -> dict[str, Any]:
-    parts = (parameters := dict(parameters)).pop("_saved_cv", None)
+    parameters = dict(parameters)
+    parts = parameters.pop("_saved_cv", None)
     return parameters | ({"cv": SavedSplitter(*parts)} if parts else {})

@@ -28,11 +28,10 @@ def open_training(
     flags: dict[str, Any],
     encoder: str = "TableEncoder",
 ) -> tuple[TrainingFile, Settings]:
-    read_options = take_read_options(flags := dict(flags))
-    defaults: dict[str, Any] = {
-        "trim": True,
-        "crosses": "auto" if encoder == "TableEncoder" else None,
-    }
+    flags = dict(flags)
+    read_options = take_read_options(flags)
+    crosses = "auto" if encoder == "TableEncoder" else None
+    defaults: dict[str, Any] = {"trim": True, "crosses": crosses}
     if target is None:
         defaults["features"] = [Frequency.name]
     settings = Settings(encoder, **defaults | _parameters(flags)).checked()

@@ -41,8 +41,7 @@ class Chain:
         rule = self.links[-1].rule
         if len(self.links) > 1 or not isinstance(rule, PseudoCount):
             return None
-        flat: Mask = np.isinf(np.atleast_3d(rule.rows)).all(axis=0)
-        return flat
+        return np.asarray(np.isinf(np.atleast_3d(rule.rows)).all(axis=0))
 
     def lookups(self, tallies: Tallies, row: int, unseen: float) -> tuple[Lookup, ...]:
         """The finest key first. A level that it lacks is NaN, and so falls to its parent."""
@@ -82,14 +81,10 @@ class Chain:
                     value = xp.where(counts[link] >= min_count, value, above)
             return statistic.finish(value, found, prior, xp)
 
-        tallies = [
-            seen.tally(link.key, None if in_time else link.pool.slots) for link in self.links
-        ]
+        tallies = [seen.tally(x.key, None if in_time else x.pool.slots) for x in self.links]
+        tallies.insert(0, seen.tally(None))
         counts = [seen.rows(link.key) for link in self.links if in_time and min_count > 1]
-        own = [
-            replace(tally, sums=tally.sums[row], squares=tally.squares[row])
-            for tally in (seen.tally(None), *tallies)
-        ]
+        own = [replace(x, sums=x.sums[row], squares=x.squares[row]) for x in tallies]
         return seen.apply(formula, own, counts)
 
 

@@ -1,7 +1,8 @@
 """A 0/1 column for each level."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from catfold.errors import CatfoldError
 from catfold.features.field import Field, safe_text
@@ -61,13 +62,10 @@ def _indicator_names(tallies: Tallies, field: Field, places: LevelOrder) -> tupl
     names = [f"{field.name}_{safe_text(text).replace(' ', '_')}" for text in texts]
     if len(taken := set(names)) == len(names):
         return tuple(names)
-    repeats: dict[str, int] = {}
+    numbers: dict[str, Iterator[int]] = {}  # for the repeats of each name
     for place, name in enumerate(names):
-        repeats[name] = repeats.get(name, 0) + 1
-        while repeats[name] > 1 and names[place] == name:
-            if (numbered := f"{name}_{repeats[name]}") in taken:
-                repeats[name] += 1
-            else:
-                names[place] = numbered
-                taken.add(numbered)
+        if name in numbers:
+            names[place] = next(x for n in numbers[name] if (x := f"{name}_{n}") not in taken)
+        else:
+            numbers[name] = count(2)
     return tuple(names)

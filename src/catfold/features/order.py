@@ -9,7 +9,7 @@ from catfold.errors import CatfoldError, quote
 from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
 from catfold.features.output import Lookup
-from catfold.features.pooling import Pool, by_frequency, by_value
+from catfold.features.pooling import by_frequency, by_value
 from catfold.kernels.arrays import UNSEEN, Codes, Mask, Numbers, to_arrow
 from catfold.tallies.tallies import Tallies
 
@@ -72,7 +72,11 @@ class Ordered(Feature):
                     f"{quote(unlisted.to_pylist())}. Add them to the list."
                 )
             order = np.concatenate([declared[self.known(field, tallies)[declared]], others])
-        rare = Pool.of(tallies, key, self.min_count, self.max_levels, notations=notations).rare
-        if rare is None:
+        if self.min_count == 1 and self.max_levels is None:
             return LevelOrder(order, order[:0], len(rows))
+        rare = (rows < self.min_count) & (rows > 0)
+        most = self.max_levels
+        if most is not None and np.count_nonzero(rows >= self.min_count) + rare.any() > most:
+            beyond = by_frequency(tallies, key, notations)[most - 1 :]
+            rare[beyond] = rows[beyond] > 0
         return LevelOrder(order[~rare[order]], np.flatnonzero(rare), len(rows))

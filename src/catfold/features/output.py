@@ -20,11 +20,10 @@ class Lookup:
     training: Floats | None = None  # (folds, levels), or one row for all folds
 
     def in_training(self, codes: Codes, folds: Codes | None) -> Floats:
-        if self.training is None or folds is None or len(self.training) == 1:
-            return read_cells(
-                self.values if self.training is None else self.training[0], None, codes
-            )
-        return read_cells(self.training, folds, codes)
+        tables = self.values[None] if self.training is None else self.training
+        if folds is None or len(tables) == 1:
+            return read_cells(tables[0], None, codes)
+        return read_cells(tables, folds, codes)
 
 
 class Noise:
@@ -79,11 +78,7 @@ class Output:
         return result.astype(self.dtype, copy=False)
 
     def training_values(
-        self,
-        codes: Mapping[Key, Codes],
-        folds: Codes | None,
-        noise: Noise,
-        seen: RowSums | None = None,
+        self, codes: Mapping[Key, Codes], folds: Codes | None, noise: Noise, seen: RowSums | None
     ) -> Numbers:
         """Values for the rows of the fit: from their folds, or from what each has `seen`."""
         first, *others = self.lookups

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from catfold.kernels.arrays import Codes, Floats, Key, Mask, gather, to_numpy
+from catfold.kernels.arrays import Codes, Floats, Key, gather, to_numpy
 from catfold.keys.notation import Notations, in_numeric_order
 from catfold.keys.vocabulary import Vocabulary
 from catfold.tallies.tallies import Sums, Tallies
@@ -17,33 +17,16 @@ class Pool:
 
     size: int
     slots: Codes | None = None  # None if every level keeps its own
-    rare: Mask | None = None
 
     @classmethod
-    def of(
-        cls,
-        tallies: Tallies,
-        key: Key,
-        min_count: int,
-        max_levels: int | None = None,
-        nested: bool = False,
-        notations: Notations = (),
-    ) -> "Pool":
+    def of(cls, tallies: Tallies, key: Key, min_count: int, nested: bool) -> "Pool":
         rows = tallies.counts[key].rows
-        if min_count == 1 and max_levels is None:
-            return cls(len(rows))
-        rare = (rows < min_count) & (rows > 0)
-        if max_levels is not None and np.count_nonzero(rows >= min_count) + rare.any() > max_levels:
-            by_count = by_frequency(tallies, key, notations)
-            rare[by_count[max_levels - 1 :]] = rows[by_count[max_levels - 1 :]] > 0
-        if not rare.any():
+        if min_count == 1 or not (rare := (rows < min_count) & (rows > 0)).any():
             return cls(len(rows))
         slots = np.cumsum(~rare) - 1
-        parents = (
-            tallies.vocabulary.halves(key)[0][rare] if nested else np.zeros(rare.sum(), np.intp)
-        )
+        parents = tallies.vocabulary.halves(key)[0][rare] if nested else np.zeros(rare.sum(), int)
         slots[rare] = np.count_nonzero(~rare) + np.unique(parents, return_inverse=True)[1]
-        return cls(int(slots.max()) + 1, slots, rare)
+        return cls(int(slots.max()) + 1, slots)
 
     def add_up(self, sums: Sums) -> Sums:
         return sums if self.slots is None else sums.regroup(self.slots, self.size)
@@ -63,7 +46,7 @@ class Pool:
         return by_slot if self.slots is None else by_slot.take(self.slots, axis=-1)
 
 
-def by_value(vocabulary: Vocabulary, key: Key, notations: Notations = ()) -> Codes:
+def by_value(vocabulary: Vocabulary, key: Key, notations: Notations) -> Codes:
     """The codes of a key in sorted order of level, with missing last."""
     if len(key) == 1:
         levels, notation = vocabulary.levels[key], dict(notations).get(key[0])
@@ -80,7 +63,7 @@ def by_value(vocabulary: Vocabulary, key: Key, notations: Notations = ()) -> Cod
     return np.lexsort(ranks[::-1])
 
 
-def by_frequency(tallies: Tallies, key: Key, notations: Notations = ()) -> Codes:
+def by_frequency(tallies: Tallies, key: Key, notations: Notations) -> Codes:
     """Commonest first. Ties go by value, so that the order of rows plays no part."""
     order = by_value(tallies.vocabulary, key, notations)
     return order[np.argsort(-tallies.counts[key].rows[order], kind="stable")]

@@ -121,10 +121,8 @@ class Smoothed(Feature):
         tally, target = tallies.labelled[field.key], tallies.target or Target()
         ours = self.rule is None and self.quantile is None and field.holdout == "folds"
         folds = len(tally.weight)
-        if (
-            not (ours and 2 * WIDER_FOLDS <= folds <= MOST_SAFE_FOLDS)
-            or target.kind == "continuous"
-        ):
+        many = 2 * WIDER_FOLDS <= folds <= MOST_SAFE_FOLDS
+        if not (ours and target.kind != "continuous" and many):
             return None
         total = tally.overall.total
         rarest = np.minimum(total.sums, total.weight - total.sums) / (total.row_weight() + TINY)

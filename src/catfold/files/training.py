@@ -12,7 +12,7 @@ import pyarrow as pa
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.errors import require_columns
 from catfold.features.feature import Need
-from catfold.features.output import Noise
+from catfold.features.output import Noise, Output
 from catfold.files.contents import FileContents
 from catfold.files.copies import Together
 from catfold.files.inputs import InputFile
@@ -86,11 +86,12 @@ class TrainingFile(Batches):
         """The training values of each batch in turn, which begins at row `start`."""
         rows = self._bare_rows(self.together.marked(batch, start) if self.together else batch)
         codes = model.tallies.vocabulary.find(model.plan.keys, rows.coder.read, rows.size)
-        folds, outputs = self.split(rows, start).folds, self.outputs
-        values = threads.spread(
-            lambda output: output.training_values(codes, folds, self.noise), outputs, rows.size
-        )
-        return {output.name: column for output, column in zip(outputs, values, strict=True)}
+        folds = self.split(rows, start).folds
+
+        def column(output: Output) -> tuple[str, Numbers]:
+            return output.name, output.training_values(codes, folds, self.noise, None)
+
+        return dict(threads.spread(column, self.outputs, rows.size))
 
     def whole(self) -> Rows:
         others = self.plan.others if self.plan.holdout is not None else []

@@ -1,6 +1,7 @@
 """For each training row, sums over the rows that it sees: leave-one-out, ordered and `Past`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,24 +30,21 @@ class RowSums(Protocol):
     def apply(self, formula: Formula, tallies: list[Tally], counts: list[Any]) -> Any: ...
 
 
+@dataclass
 class RowSumsInMemory:
     """Of one field, and kept until it is done."""
 
+    visible: VisibleRows
+    terms: Terms
+    overall: Tally
+    row_weight: Floats | None
+    measure: Measure
+    codes: Mapping[Key, Codes]
     xp: Any = np
 
-    def __init__(
-        self,
-        visible: VisibleRows,
-        terms: Terms,
-        overall: Tally,
-        weight: Floats | None,
-        measure: Measure,
-        codes: Mapping[Key, Codes],
-    ) -> None:
-        self.visible, self.terms, self.codes = visible, terms, codes
-        self.row_weight, self.measure = weight, measure
+    def __post_init__(self) -> None:
         self.adders: dict[Key | None, Adder] = {}
-        self.tallies: dict[tuple[Key | None, int], Tally] = {(None, id(None)): overall}
+        self.tallies: dict[tuple[Key | None, int], Tally] = {(None, id(None)): self.overall}
 
     def tally(self, key: Key | None, slots: Codes | None = None) -> Tally:
         if (key, id(slots)) not in self.tallies:
@@ -67,9 +65,8 @@ class RowSumsInMemory:
         result = empty(tallies[0].weight.shape)
         for start in range(0, result.shape[1], _ROWS_A_BLOCK):
             block = slice(start, start + _ROWS_A_BLOCK)
-            result[:, block] = formula(
-                [tally.levels(block) for tally in tallies], [count[:, block] for count in counts]
-            )
+            own = [tally.levels(block) for tally in tallies]
+            result[:, block] = formula(own, [count[:, block] for count in counts])
         return result
 
     def _adder(self, key: Key | None) -> Adder:

@@ -96,10 +96,8 @@ class Vocabulary:
         if len(key) == 1:
             return {key[0]: np.arange(self.size(key))}
         left, right = self.halves(key)
-        return {
-            **{name: codes[left] for name, codes in self.members(key[:-1]).items()},
-            key[-1]: right,
-        }
+        earlier = {name: codes[left] for name, codes in self.members(key[:-1]).items()}
+        return earlier | {key[-1]: right}
 
     def decode(self, key: Key) -> dict[str, pa.Array]:
         """For each level of a key, the value of each of its columns."""

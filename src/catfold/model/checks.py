@@ -43,7 +43,8 @@ def require_tallied(plan: Plan, tallies: Tallies) -> None:
     """Refuse rows that teach nothing, or nothing to some fold."""
     if not tallies.size:
         raise no_rows()
-    rows, tally = tallies.counts[plan.keys[0]].rows.sum(), tallies.labelled.get(plan.keys[0])
+    rows = tallies.counts[plan.keys[0]].rows.sum()
+    tally = tallies.labelled.get(plan.keys[0])
     by_fold = tally.weight.sum(axis=1) if tally else np.zeros(1)
     require_lessons(plan, rows > 0, tallies.target if by_fold.any() else None)
     require_two_folds(by_fold, int(rows))
@@ -170,9 +171,8 @@ def _spells(levels: Levels, codes: Codes, tally: Tally, target: Target) -> bool:
     means = tally.sums[:, 0, codes] / tally.weight[0, codes]
     if not target.classes:
         numbers = np.array([parse(text, "number") for text in texts], float)
-        return len(codes) > 1 and np.allclose(
-            numbers, means[0] + target.center, atol=0.01 * target.zero_one
-        )
+        tolerance = 0.01 * target.zero_one
+        return len(codes) > 1 and np.allclose(numbers, means[0] + target.center, atol=tolerance)
     if target.kind == "multiclass":
         labels = [target.classes[at] for at in means.argmax(axis=0)]
     else:

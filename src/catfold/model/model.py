@@ -47,24 +47,19 @@ class Model:
 
     def layout(self, present: Sequence[str]) -> list[str | Output]:
         """The result for a table of these columns: a name for one passed through, or an output."""
-        if self._fitted_layout[0] == tuple(present):
-            return self._fitted_layout[1]
-        return self._layout(present)
+        return self._fitted_layout if tuple(present) == self.plan.inputs else self._layout(present)
 
     def names(self, present: Sequence[str]) -> list[str]:
         return names_in(self.layout(present))
 
     @cached_property
-    def _fitted_layout(self) -> tuple[tuple[str, ...], list[str | Output]]:
-        return self.plan.inputs, self._layout(self.plan.inputs)
+    def _fitted_layout(self) -> list[str | Output]:
+        return self._layout(self.plan.inputs)
 
     def _layout(self, present: Sequence[str]) -> list[str | Output]:
         here, known = set(present), set(self.plan.inputs)
-        in_place: dict[str | None, list[Output]] = {
-            field.name: []
-            for field in self.plan.fields
-            if field.name in known and not field.is_cross
-        }
+        singles = (field.name for field in self.plan.fields if not field.is_cross)
+        in_place: dict[str | None, list[Output]] = {name: [] for name in singles if name in known}
         appended: list[Output] = []
         for output in self.outputs:
             in_place.get(output.field, appended).append(output)

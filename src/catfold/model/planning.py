@@ -16,6 +16,7 @@ from catfold.kernels.arrays import Key
 from catfold.keys.notation import INTERVALS, Notations
 from catfold.keys.parts import Part, Plain
 from catfold.keys.roles import Contents, default_columns, role_of
+from catfold.keys.values import Spelling
 from catfold.model.orders import as_levels
 from catfold.model.plan import MOST_COVARIATES, Plan, column_name, reserved_columns
 from catfold.model.settings import ENCODERS, Settings
@@ -51,7 +52,7 @@ def make_plan(
         parts.found,
         tuple(Field(columns, _key(columns, parents)) for columns in named),
         settings.measure,
-        settings.spelling,
+        Spelling(bool(settings.trim), bool(settings.ignore_case)),
         tuple(skipped),
         target,
         weight,
@@ -105,13 +106,13 @@ class _Parts:
         return part.name
 
     def notations(self, key: Key) -> Notations:
-        found = {
-            name: self.contents.decimal_mark(name)
-            or (role_of(self.contents.type(name)) in ("category", "text") and INTERVALS)
-            for name in key
-            if name in self.known
-        }
-        return tuple((name, notation) for name, notation in found.items() if notation)
+        found = []
+        for name in (name for name in key if name in self.known):
+            if mark := self.contents.decimal_mark(name):
+                found.append((name, mark))
+            elif role_of(self.contents.type(name)) in ("category", "text"):
+                found.append((name, INTERVALS))
+        return tuple(found)
 
 
 def _choose(
@@ -123,9 +124,8 @@ def _choose(
     if columns is None:
         chosen, skipped = default_columns(free, parts.contents, parts.positional)
         # To give a column a parent is to name it.
-        columns = (
-            [name for name in free if name in parents or name in chosen] if parents else chosen
-        )
+        wanted = {*chosen, *parents}
+        columns = [name for name in free if name in wanted]
         columns += [parts.found[child] for child in parents if child not in parts.known]
         skipped = [name for name in skipped if name not in parents]
     elif isinstance(columns, str) or not isinstance(columns, Iterable):
@@ -138,9 +138,8 @@ def _choose(
             )
     items = [item if isinstance(item, tuple | list) else [item] for item in (*columns, *crosses)]
     if not parts.positional:  # to name all that are absent at once
-        require_columns(
-            (str(x) for item in items for x in item if not isinstance(x, Part)), parts.inputs
-        )
+        plain = (str(x) for item in items for x in item if not isinstance(x, Part))
+        require_columns(plain, parts.inputs)
     return list(dict.fromkeys(tuple(map(parts.name, item)) for item in items)), skipped
 
 
@@ -179,7 +178,7 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
             field.key,
             with_list if field.name in listed else features,
             settings.holdout_kind,
-            suffixed=plan.keep or field.is_cross or ENCODERS[settings.encoder] is None,
+            suffixed=plan.keep or field.is_cross or settings.encoder not in ENCODERS,
             defaults=defaults,
             if_few_levels=if_few,
             notations=parts.notations(field.key) if ordered or defaults else (),

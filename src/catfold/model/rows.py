@@ -75,16 +75,16 @@ class Rows:
         if not self.size or self.labels is None:
             return None
         chosen = sample_positions(population) if population == self.size else np.arange(self.size)
-        known, ids = self.coder.codes, None
+        ids, codes = None, {}
         if self.groups is not None:
             ids = self.group_codes[0].take(to_arrow(self.group_codes[1][chosen]))
-        codes = {
-            name: gather(known[name,], chosen)
-            if (name,) in known
-            else distinct(self.take(name, chosen), name, plan.spelling)[1]
-            for name in plan.columns_read
-        }
-        others, labels = [x for x in plan.others if x not in codes], self.labels.take(chosen)
+        for name in plan.columns_read:
+            if (name,) in self.coder.codes:
+                codes[name] = gather(self.coder.codes[name,], chosen)
+            else:
+                codes[name] = distinct(self.take(name, chosen), name, plan.spelling)[1]
+        others = [name for name in plan.others if name not in codes]
+        labels = self.labels.take(chosen)
         return find_copies(codes, others, lambda x: self.take(x, chosen), labels, ids, population)
 
 
@@ -105,8 +105,9 @@ class Split:
         if isinstance(holdout, Past):
             return cls(visible=EarlierRows.in_time(*holdout.moments(rows.typed)))
         if isinstance(holdout, str):
-            shuffled = holdout != "loo" and EarlierRows.shuffled(rows.size, plan.seed)
-            return cls(visible=shuffled or OtherRows(rows.size))
+            if holdout == "loo":
+                return cls(visible=OtherRows(rows.size))
+            return cls(visible=EarlierRows.shuffled(rows.size, plan.seed))
         if (rule := plan.fold_rule) is None:
             groups = None if rows.groups is None else rows.group_codes[1]
             values = labels.values

@@ -56,8 +56,12 @@ class Sample:
         if labels.weight is not None:
             chosen = chosen[labels.weight[chosen] > 0]
         labels = labels.take(chosen)
-        renumbered = {f.key: renumber(rows.coder.codes[f.key][chosen]) for f in plan.fields}
-        numbers = (_numbers(rows.typed[name])[chosen] for name in plan.covariates)
+        labels = labels if labels.counted else replace(labels, weight=labels.relative_weight())
+        codes, used = {}, {}
+        for key in (field.key for field in plan.fields):
+            codes[key], used[key] = renumber(rows.coder.codes[key][chosen])
+        bins = [_binned(_numbers(rows.typed[name])[chosen]) for name in plan.covariates]
+        groups = None if rows.groups is None else renumber(rows.group_codes[1][chosen])[0]
         moments = None
         if isinstance(plan.holdout, Past):
             asked, known = plan.holdout.moments(rows.typed)
@@ -66,17 +70,7 @@ class Sample:
             folds, count = folds_of_rows(0, len(chosen), 10, plan.seed), 10
         else:
             folds, count = split.folds[chosen], split.count
-        return cls(
-            {key: new for key, (new, _) in renumbered.items()},
-            {key: used for key, (_, used) in renumbered.items()},
-            [_binned(column) for column in numbers],
-            labels if labels.counted else replace(labels, weight=labels.relative_weight()),
-            folds,
-            count,
-            None if rows.groups is None else renumber(rows.group_codes[1][chosen])[0],
-            moments,
-            population,
-        )
+        return cls(codes, used, bins, labels, folds, count, groups, moments, population)
 
     @classmethod
     def drawn(cls, plan: Plan, rows: Rows, split: Split, population: int) -> "Sample":

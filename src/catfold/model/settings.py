@@ -15,14 +15,11 @@ from catfold.features.registry import DEFAULTS, FEATURES
 from catfold.features.smoothing.rules import Sigmoid
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
-from catfold.keys.values import Spelling
 from catfold.tallies.measure import Measure
 from catfold.tallies.target import class_label
 
-# Each public class, and its one feature.
-ENCODERS = {kind.encoder: kind for kind in FEATURES.values() if kind.encoder} | {
-    "TableEncoder": None
-}
+# The public classes that give one feature, and that feature.
+ENCODERS = {kind.encoder: kind for kind in FEATURES.values() if kind.encoder}
 _ROW_BY_ROW = ("loo", "ordered")
 # These shape the training values or the choice of fields, and no lookup table.
 _FREE_TO_DIFFER = ("columns", "crosses", "cv", "noise", "n_jobs", "random_state")
@@ -81,7 +78,8 @@ class Settings:
         return self
 
     def _checks(self) -> Iterable[tuple[str, bool, str]]:
-        yield "encoder", _among(self.encoder, *ENCODERS), "one of catfold's encoders"
+        fine = _among(self.encoder, *ENCODERS, "TableEncoder")
+        yield "encoder", fine, "one of catfold's encoders"
         names = [self.features] if isinstance(self.features, str) else self.features
         listed = isinstance(names, list | tuple) and all(_among(name, *FEATURES) for name in names)
         fine = _among(self.features, "auto") or (listed and 0 < len(names) == len(set(names)))
@@ -91,11 +89,8 @@ class Settings:
         fine = isinstance(self.parents, Mapping | None)
         yield "parents", fine, "a dict from column to parent column"
         fine = _among(self.smooth, "auto") or isinstance(self.smooth, Sigmoid | None)
-        yield (
-            "smooth",
-            fine or _at_least(self.smooth, 0),
-            "'auto', a count of 0 or more, or a Sigmoid",
-        )
+        fine = fine or _at_least(self.smooth, 0)
+        yield "smooth", fine, "'auto', a count of 0 or more, or a Sigmoid"
         cv = Folds(int(self.cv)) if isinstance(self.cv, Integral) else self.cv
         fine = isinstance(cv, Folds | Past | list | None) or hasattr(cv, "split")
         fine = cv in ("auto", *_ROW_BY_ROW) if isinstance(cv, str) else fine
@@ -118,14 +113,10 @@ class Settings:
         fine = self.drop is None or _among(self.drop, "first", "if_binary")
         yield "drop", fine, "None, 'first' or 'if_binary'"
         yield "min_count", _whole(self.min_count, 1), "a whole number of 1 or more"
-        own = ENCODERS[self.encoder]
+        own = ENCODERS.get(self.encoder)
         words = own.unseen_words if own else ("auto", "error", "nan")
         fine = _among(self.unseen, "auto", *words) or ("nan" in words and _is_number(self.unseen))
-        yield (
-            "unseen",
-            fine,
-            f"one of {words}" + (" or a number" if "nan" in words else ""),
-        )
+        yield "unseen", fine, f"one of {words}" + (" or a number" if "nan" in words else "")
         fine = self.dtype in ("float64", "float32", np.float64, np.float32, float)
         yield "dtype", fine, "'float64' or 'float32'"
         fine = self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)
@@ -159,7 +150,7 @@ class Settings:
 
     @cached_property
     def feature_kinds(self) -> list[type[Feature]]:
-        if own := ENCODERS[self.encoder]:
+        if own := ENCODERS.get(self.encoder):
             return [own]
         if self.has_default_features:
             return [x for x in DEFAULTS if not (self._row_by_row and Need.JOINT_FIT in x().needs)]
@@ -172,11 +163,11 @@ class Settings:
 
     @property
     def has_default_features(self) -> bool:
-        return ENCODERS[self.encoder] is None and _among(self.features, "auto")
+        return self.encoder not in ENCODERS and _among(self.features, "auto")
 
     @property
     def has_inverse(self) -> bool:
-        return ENCODERS[self.encoder] is not None and Need.ORDER in self.needs
+        return self.encoder in ENCODERS and Need.ORDER in self.needs
 
     @property
     def measure(self) -> Measure:
@@ -207,10 +198,6 @@ class Settings:
     @property
     def _row_by_row(self) -> bool:
         return isinstance(self.cv, Past) or _among(self.cv, *_ROW_BY_ROW)
-
-    @property
-    def spelling(self) -> Spelling:
-        return Spelling(bool(self.trim), bool(self.ignore_case))
 
     @cached_property
     def seed(self) -> int:

@@ -32,9 +32,9 @@ class Watch:
 
     def error(self, rows: int, cells: Sequence[Sequence[object]]) -> CatfoldError:
         examples = list(dict.fromkeys(tuple(row) if len(row) > 1 else row[0] for row in cells))
+        shown = quote(examples[:5])
         return CatfoldError(
-            f"column {self.field.name!r} has {rows:,} unseen values, such as "
-            f"{quote(examples[:5])}. "
+            f"column {self.field.name!r} has {rows:,} unseen values, such as {shown}. "
             "Fit on data that has them, or set `unseen` to a value for them."
         )
 

@@ -18,12 +18,7 @@ from catfold.tallies.target import Target
 def warn_if_constant(plan: Plan, tallies: Tallies, field: Field, outputs: Sequence[Output]) -> None:
     """Where the reason lies in what the weights mean, and not in the column."""
     flat = next((output.flat for output in outputs if output.flat is not None), None)
-    if (
-        flat is None
-        or field.gain is not None
-        or plan.resampled
-        or (target := tallies.target) is None
-    ):
+    if flat is None or field.gain is not None or plan.resampled or tallies.target is None:
         return
     tally, counts = tallies.labelled[field.key], tallies.counts[field.key]
     if np.count_nonzero(counts.rows) < 2:
@@ -36,7 +31,7 @@ def warn_if_constant(plan: Plan, tallies: Tallies, field: Field, outputs: Sequen
                 "in two folds. transform gives the learned values. Fit on other rows than the "
                 "model's, such as an earlier period, or split each level's counts into more rows."
             )
-    elif flat.any() and _is_added_up(tally.total, counts, target, len(plan.fields) == 1):
+    elif flat.any() and _is_added_up(tally.total, counts, tallies.target, len(plan.fields) == 1):
         warn(
             f"column {field.name!r} is constant, since each row counts as one observation "
             "whatever it weighs. If a row stands for that many, set weight_type='counts'."

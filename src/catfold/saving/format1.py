@@ -39,6 +39,7 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
     odds = any(x["kind"] == "woe" for field in fields for x in field["features"])
     kind = "binary" if odds else settings["target_type"]
     measure = Measure(kind, class_label(from_json(settings["positive"])))
+    counted = [(at, entry) for at, entry in enumerate(old["keys"]) if entry["counts"]]
     header = {
         "encoder": encoder,
         "inputs": settings | plan | {"columns": plan["inputs"], "types": (), "resampled": False},
@@ -52,23 +53,18 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
         ],
         "fields": fields,
         "measures": [describe_measure(measure, target)],
-        "tallies": [
-            _sums(at, x, target, arrays) for at, x in enumerate(old["keys"]) if x["counts"]
-        ],
-        "outputs": [
-            {
-                **entry,
-                "field": entry["subject"],
-                "type": entry["dtype"],
-                "combine": "sum" if entry["additive"] else "first",
-                "lookups": [x | {"key": key_number[tuple(x["key"])]} for x in entry["lookups"]],
-            }
-            for entry in old["outputs"]
-        ],
+        "tallies": [_sums(at, entry, target, arrays) for at, entry in counted],
+        "outputs": [_output(entry, key_number) for entry in old["outputs"]],
     }
     model = rebuild(header, arrays)
     watches = (x for field in model.plan.fields for x in Watch.of(field, model.tallies))
     return replace(model, watches=tuple(watches)), encoder
+
+
+def _output(entry: Entry, key_number: dict[Any, int]) -> Entry:
+    lookups = [x | {"key": key_number[tuple(x["key"])]} for x in entry["lookups"]]
+    combined = {"combine": "sum" if entry["additive"] else "first", "lookups": lookups}
+    return entry | combined | {"field": entry["subject"], "type": entry["dtype"]}
 
 
 def _field(subject: Entry, old: Entry, key_number: dict[Any, int]) -> Entry:
@@ -116,9 +112,8 @@ def _tally(entry: Entry, target: Target, size: int, arrays: Arrays) -> Tally:
     For updates, every level is given the pooled variance, and rows of its typical weight.
     """
     shape = len(target.reported), 1, size
-    sums, squares = (
-        arrays.floats(entry[x] or entry["sums"], *shape) for x in ("sums", "level_squares")
-    )
+    sums = arrays.floats(entry["sums"], *shape)
+    squares = arrays.floats(entry["level_squares"] or entry["sums"], *shape)
     tally = Tally(arrays.floats(entry["weight"], 1, size), sums, squares)
     row_weight: Any = 1.0
     if entry["weight_squares"]:

@@ -61,7 +61,7 @@ _UNEVEN = "uneven_"
 
 def describe(model: Model, arrays: Arrays) -> Entry:
     """All of the header but `format`, `version` and `encoder`."""
-    plan, tallies, store, marks = model.plan, model.tallies, arrays.store, model.fingerprint
+    plan, tallies, store = model.plan, model.tallies, arrays.store
     number = {key: at for at, key in enumerate(with_parts(plan.keys))}  # parts come first
 
     def part(name: str) -> Entry:
@@ -73,15 +73,18 @@ def describe(model: Model, arrays: Arrays) -> Entry:
         levels = store(tallies.vocabulary.levels[own].values)
         return {"parts": [number[name,] for name in own], "levels": levels}
 
+    def known(watch: Watch) -> Entry:
+        return {"levels": store(np.flatnonzero(~watch.unknown)), "warning": watch.warning}
+
+    def feature(own: Feature) -> Entry:
+        kind, options = own.saved()
+        return {"kind": kind, "options": each_to_json(options)}
+
     def field(own: Field) -> Entry:
-        watches = (watch for watch in model.watches if watch.field is own)
-        known = [
-            {"levels": store(np.flatnonzero(~x.unknown)), "warning": x.warning} for x in watches
-        ]
-        features = {
-            name: list(map(_describe_feature, getattr(own, name))) for name in _FEATURE_LISTS
-        }
-        return {"name": own.name, "key": number[own.key], "known": known} | FIELD.of(own) | features
+        watches = [known(watch) for watch in model.watches if watch.field is own]
+        features = {name: list(map(feature, getattr(own, name))) for name in _FEATURE_LISTS}
+        entry = {"name": own.name, "key": number[own.key], "known": watches}
+        return entry | FIELD.of(own) | features
 
     def output(own: Output) -> Entry:
         lookups = [{"key": number[x.key], "values": store(x.values)} for x in own.lookups]
@@ -99,7 +102,7 @@ def describe(model: Model, arrays: Arrays) -> Entry:
         ],
         "outputs": list(map(output, model.outputs)),
     }
-    if marks:
+    if marks := model.fingerprint:
         header["fingerprint"] = {
             "keys": [number[own] for own in marks.keys],
             "counts": store(marks.counts),
@@ -120,11 +123,6 @@ def describe_tally(key: int, counts: Counts, tally: Tally | None, arrays: Arrays
         sums |= {prefix + name: getattr(own, name) for name in ("weight", "sums", "squares") if own}
     named = {name: {"values": arrays.store(x), "shape": x.shape} for name, x in sums.items()}
     return {"key": key, "measure": 0, "unit": tally.unit if tally else 1.0, "sums": named}
-
-
-def _describe_feature(feature: Feature) -> Entry:
-    kind, options = feature.saved()
-    return {"kind": kind, "options": each_to_json(options)}
 
 
 def rebuild(header: Entry, arrays: Arrays) -> Model:
@@ -183,8 +181,9 @@ def _tallies(header: Entry, plan: Plan, keys: list[Key], arrays: Arrays) -> Tall
             within(half, 0, vocabulary.size(part))
     ordered = zip(plan.parts, (entry["order"] for entry in header["parts"]), strict=True)
     orders = {name: arrays.codes(order, len(levels[name,])) for name, order in ordered if order}
-    labels, counts, labelled = header["measures"][0]["labels"], {}, {}
+    labels = header["measures"][0]["labels"]
     target = labels and Target(**LABELS.read(labels))
+    counts, labelled = {}, {}
     for entry in header["tallies"]:
         key = keys[entry["key"]]
         sums = {name: arrays.floats(x["values"], *x["shape"]) for name, x in entry["sums"].items()}

@@ -113,7 +113,8 @@ class _Survey:
     """The sample, the sizes of groups while they are few, and the keys that lie within groups."""
 
     def __init__(self, plan: Plan, most: int, nested: Sequence[Key]) -> None:
-        self.seed, self.most, self.size = plan.seed, most, 0
+        self.seed, self.most = plan.seed, most
+        self.size = 0
         self.sample: pa.Table | None = None
         self.positions: Codes = np.empty(0, np.int64)
         self.groups, self.sizes = Levels("groups", pa.nulls(0), plan.spelling), np.empty(0)
@@ -130,9 +131,9 @@ class _Survey:
             positions = np.append(self.positions, np.arange(self.size, self.size + rows.size))
             kept = draw(positions, self.most, self.seed)
             held = len(self.positions)  # only the new rows that are kept join them
-            tables = [self.sample] * bool(held) + [take_rows(table, kept[kept >= held] - held)]
+            new = take_rows(table, kept[kept >= held] - held)
             places = np.where(kept < held, kept, held + np.cumsum(kept >= held) - 1)
-            self.sample = take_rows(pa.concat_tables(tables), places)
+            self.sample = take_rows(pa.concat_tables([self.sample, new]) if held else new, places)
             self.positions = positions[kept]
         if rows.groups is not None and self.by_hash and len(self.groups) <= self.by_hash.few_groups:
             values, codes = rows.group_codes

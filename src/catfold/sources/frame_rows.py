@@ -22,15 +22,10 @@ def rows_of(plan: Plan, frame: Frame, y: Any, weight: Any, groups: Any = None) -
         # The categories of a pandas target are declared, whether or not it is ordered.
         labels = pa.DictionaryArray.from_arrays(labels.indices, labels.dictionary, ordered=True)
     groups = plan.by if groups is None else groups
-    return Rows(
-        Coder(plan.reader(frame), frame.rows, plan.spelling),
-        frame.take,
-        plan.measure,
-        labels,
-        None if weight is None else read_weights(_vector(frame, weight, "sample_weight")),
-        None if groups is None or plan.holdout is None else _vector(frame, groups, "groups"),
-        frame,
-    )
+    weight = None if weight is None else read_weights(_vector(frame, weight, "sample_weight"))
+    groups = None if groups is None or plan.holdout is None else _vector(frame, groups, "groups")
+    coder = Coder(plan.reader(frame), frame.rows, plan.spelling)
+    return Rows(coder, frame.take, plan.measure, labels, weight, groups, frame)
 
 
 def _vector(frame: Frame, argument: Any, what: str) -> Column:
@@ -43,9 +38,8 @@ def _vector(frame: Frame, argument: Any, what: str) -> Column:
             f"{what} has length {len(column):,}, but X has {frame.rows:,} rows. "
             "Give one value a row."
         )
-    if frame.library == "pandas" and (
-        is_a(argument, "pandas", "Series") or is_a(argument, "pandas", "DataFrame")
-    ):
+    has_index = is_a(argument, "pandas", "Series") or is_a(argument, "pandas", "DataFrame")
+    if frame.library == "pandas" and has_index:
         ours, theirs = frame.native.index, argument.index
         if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
             raise CatfoldError(

@@ -51,13 +51,8 @@ class Tallies:
         orders = dict(self.orders)
         for name, order in other.orders.items():
             orders[name] = _wider(name, orders.get(name, order[:0]), codes[name,][order])
-        return Tallies(
-            vocabulary,
-            _add(self.counts, other.counts, codes, vocabulary),
-            _add(ours, theirs, codes, vocabulary),
-            target,
-            orders,
-        )
+        counts = _add(self.counts, other.counts, codes, vocabulary)
+        return Tallies(vocabulary, counts, _add(ours, theirs, codes, vocabulary), target, orders)
 
     def declare(self, name: str, levels: pa.Array) -> "Tallies":
         """Record an order for a column's levels. Those that no row had join with a count of 0."""
@@ -65,13 +60,10 @@ class Tallies:
         if len(np.unique(order)) < len(order):
             raise CatfoldError(f"the order of column {name!r} repeats a level. List each once.")
         vocabulary = replace(self.vocabulary, levels={**self.vocabulary.levels, (name,): extended})
-        return replace(
-            self,
-            vocabulary=vocabulary,
-            counts=_add(self.counts, {}, {}, vocabulary),
-            labelled=_add(self.labelled, {}, {}, vocabulary),
-            orders={**self.orders, name: order},
-        )
+        counts = _add(self.counts, {}, {}, vocabulary)
+        labelled = _add(self.labelled, {}, {}, vocabulary)
+        orders = {**self.orders, name: order}
+        return Tallies(vocabulary, counts, labelled, self.target, orders, self.rows)
 
     @property
     def total(self) -> "Tallies":

@@ -85,11 +85,9 @@ class Joined:
 
     def check_unseen(self) -> None:
         """This runs a query now, since a lazy result could not raise or warn later."""
-        watches = {
-            f"known{at}": watch
-            for at, watch in enumerate(self.model.watches)
-            if not (watch.warning and self.engine.is_endless)
-        }
+        watches = {f"known{at}": watch for at, watch in enumerate(self.model.watches)}
+        if watches and self.engine.is_endless:
+            watches = {alias: watch for alias, watch in watches.items() if not watch.warning}
         if not watches:
             return
         counted = self.frame.select(nw.col(*watches).is_null().cast(nw.Int64).sum())

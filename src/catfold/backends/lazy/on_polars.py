@@ -30,12 +30,10 @@ class Polars(Engine):
         rows = keyed.join(places, on=KEY, how="left", nulls_equal=True, maintain_order="left")
         place = pl.col("place").cast(pl.Int64)
         cell = place + pl.col(FOLD).cast(pl.Int64) * len(levels)
-        values = {
-            alias: pl.lit(pl.Series(table.ravel(), nan_to_null=True)).gather(
-                place if len(table) == 1 else cell
-            )
-            for alias, table in tables.items()
-        }
+        values = {}
+        for alias, table in tables.items():
+            flat = pl.lit(pl.Series(table.ravel(), nan_to_null=True))
+            values[alias] = flat.gather(place if len(table) == 1 else cell)
         return as_lazy(rows.with_columns(**values).drop(KEY, "place"))
 
     def without_rows(self, names: Sequence[str]) -> Any:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
 
-from onnx import helper
+from onnx import ModelProto, helper
 
 from catfold import __version__
 from catfold.backends.onnx.graph import DOUBLE, ML, Graph, encode, input_type
@@ -15,7 +14,7 @@ from catfold.model.model import Model
 _MOST_BYTES = 2**31 - 2**20  # of a protocol buffer
 
 
-def to_onnx(model: Model, missing: Sequence[str]) -> Any:
+def to_onnx(model: Model, missing: Sequence[str]) -> ModelProto:
     model.plan.require_fields("export to ONNX")
     levels, numbers = model.tallies.vocabulary.levels, count()
     size = sum(x.values.nbytes + 16 * len(x) for x in levels.values())

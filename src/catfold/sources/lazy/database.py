@@ -111,8 +111,9 @@ class Database(LazyTable):
             del sums["total"]  # the same as "rows"
         frame, queries = frame.with_columns(**sums), {}
         for key in keys:
-            grouped = frame.with_columns(**(parts := self._parts(key)))
-            queries[key] = grouped.group_by(*parts, *[FOLD] * (folds > 1)).agg(nw.col(*sums).sum())
+            parts = self._parts(key)
+            grouped = frame.with_columns(**parts).group_by(*parts, *([FOLD] if folds > 1 else []))
+            queries[key] = grouped.agg(nw.col(*sums).sum())
         # Spark overlaps the jobs of several threads. A DuckDB connection runs one query at a time.
         overlap = 0 if engine.has_row_order else threads.WORTH_A_THREAD
 

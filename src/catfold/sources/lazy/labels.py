@@ -101,10 +101,8 @@ class LabelColumns:
         y = level(self.engine, self.plan.target)
         values = [nw.lit(False) if label is None else y == label for label in self.classes]
         values = values or [y.cast(nw.Float64) - self.found.center]
-        *values, weight = (
-            Functions.where(y.is_null(), 0.0, value.cast(nw.Float64))
-            for value in (*values, self.row_weight)
-        )
+        floats = (value.cast(nw.Float64) for value in (*values, self.row_weight))
+        *values, weight = (Functions.where(y.is_null(), 0.0, value) for value in floats)
         uneven = self.plan.weight is not None and not self.plan.measure.counted
         return Terms.of(self.found, values, weight, unit_for(self.heaviest) if uneven else None)
 
