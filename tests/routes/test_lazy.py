@@ -256,7 +256,7 @@ def test_spark_needs_an_id_and_runs_no_python(spark):
 @pytest.mark.engines
 def test_spark_with_separate_executors():
     script = """
-import catfold as cf, engines, test_lazy as t
+import catfold as cf, engines, routes.test_lazy as t
 frame = engines.on_spark(engines.spark_session("local-cluster[2,1,1024]"), t.TRAIN)
 encoder = cf.TargetEncoder(t.COLUMNS, cv=t.BY_ID)
 t.same(encoder.fit_transform(frame, "amount"), encoder.fit_transform(t.TRAIN, "amount"))
