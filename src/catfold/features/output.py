@@ -1,5 +1,6 @@
 """Output columns as lookup tables. Every engine and export reads these, and nothing else."""
 
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from catfold.holdouts.noise import Noise
 from catfold.holdouts.row_sums import RowSums
 from catfold.kernels.arrays import Codes, Floats, Key, Mask, Numbers, gather
 from catfold.kernels.cells import read_cells
@@ -20,11 +20,24 @@ class Lookup:
     training: Floats | None = None  # (folds, levels), or one row for all folds
 
     def in_training(self, codes: Codes, folds: Codes | None) -> Floats:
-        if self.training is None or folds is None or len(self.training) == 1:
-            return read_cells(
-                self.values if self.training is None else self.training[0], None, codes
-            )
-        return read_cells(self.training, folds, codes)
+        tables = self.values[None] if self.training is None else self.training
+        if folds is None or len(tables) == 1:
+            return read_cells(tables[0], None, codes)
+        return read_cells(tables, folds, codes)
+
+
+class Noise:
+    """For training rows. Each output has a stream, so that batches get what a whole table does."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.streams: dict[str, np.random.Generator] = {}
+
+    def add(self, name: str, values: Numbers, deviation: Any) -> Numbers:
+        if name not in self.streams:
+            self.streams[name] = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+        noisy: Numbers = values + deviation * self.streams[name].standard_normal(len(values))
+        return noisy.astype(values.dtype, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +78,7 @@ class Output:
         return result.astype(self.dtype, copy=False)
 
     def training_values(
-        self,
-        codes: Mapping[Key, Codes],
-        folds: Codes | None,
-        noise: Noise,
-        seen: RowSums | None = None,
+        self, codes: Mapping[Key, Codes], folds: Codes | None, noise: Noise, seen: RowSums | None
     ) -> Numbers:
         """Values for the rows of the fit: from their folds, or from what each has `seen`."""
         first, *others = self.lookups
