@@ -170,13 +170,8 @@ def batches(case, catfold, monkeypatch):
     pq.write_table(NEW, "new.parquet", row_group_size=100)
     monkeypatch.setattr("catfold.files.reading.table.KEPT_BYTES", 0)
     monkeypatch.setattr("catfold.files.reading.table.BATCH_BYTES", 1)
-    sizes, rows = [], TrainingFile.rows
-
-    def counted(self, table, learning=True):
-        sizes.append((learning, len(table)))
-        return rows(self, table, learning)
-
-    monkeypatch.setattr(TrainingFile, "rows", counted)
+    sizes, rows = [], TrainingFile._bare_rows
+    monkeypatch.setattr(TrainingFile, "_bare_rows", lambda *x: sizes.append(len(x[1])) or rows(*x))
     whole, held = TrainingFile.whole, []
     monkeypatch.setattr(TrainingFile, "whole", lambda self: held.append(self) or whole(self))
     catfold(f"encode train.parquet -o out.parquet --save model {case.flags()}")
@@ -185,7 +180,7 @@ def batches(case, catfold, monkeypatch):
     same(pq.read_table("out.parquet"), case.new)
     if held:
         return "whole"
-    assert min(sizes.count((learning, 100)) for learning in (True, False)) >= 3
+    assert sizes.count(100) >= 6  # three batches to learn, and again to encode
     return "yes"
 
 

@@ -339,13 +339,21 @@ class Encoding(Encodes):
 
 
 def packed(parameters: dict[str, Any]) -> dict[str, Any]:
-    """For a pickle: a loaded file's record of a splitter has a private class, so use its parts."""
-    if type(cv := parameters.get("cv")) is not SavedSplitter:
-        return dict(parameters)
-    return parameters | {"cv": None, "_saved_cv": (cv.name, cv.parameters)}
+    """For a pickle: without our private record of a splitter, or keys that skops cannot hold."""
+    state = dict(parameters)
+    if type(cv := state.get("cv")) is SavedSplitter:
+        state |= {"cv": None, "_saved_cv": (cv.name, cv.parameters)}
+    for name in ("parents", "order"):
+        if type(state.get(name)) is dict:
+            state[f"_{name}_pairs"] = list(state.pop(name).items())
+    return state
 
 
-def unpacked(parameters: dict[str, Any]) -> dict[str, Any]:
-    parameters = dict(parameters)
-    parts = parameters.pop("_saved_cv", None)
-    return parameters | ({"cv": SavedSplitter(*parts)} if parts else {})
+def unpacked(state: dict[str, Any]) -> dict[str, Any]:
+    state = dict(state)
+    if parts := state.pop("_saved_cv", None):
+        state["cv"] = SavedSplitter(*parts)
+    for name in ("parents", "order"):
+        if f"_{name}_pairs" in state:
+            state[name] = dict(state.pop(f"_{name}_pairs"))
+    return state

@@ -128,7 +128,11 @@ def fit_fields(
 
     def fit_field(field: Field) -> tuple[list[Output], list[Watch]]:
         own = source.tally(field, tallies) if source else tallies
-        outputs = [x for feature in field.features_for(own) for x in feature.outputs(field, own)]
+        outputs = []
+        for feature in field.features_for(own):
+            outputs += (made := feature.outputs(field, own))
+            if source and training and Need.LABELS in feature.needs:
+                checks.require_held_out(feature, made, source.folds, plan.row_by_row)
         warn_if_constant(plan, own, field, outputs)
         if source and training:
             source.emit(outputs)

@@ -38,7 +38,7 @@ Feature: TypeAlias = Literal[
 Whole: TypeAlias = int | np.integer
 Number: TypeAlias = float | np.floating | Whole
 Column: TypeAlias = "Name | Sequence[Name]"
-Columns: TypeAlias = "Name | Iterable[Column] | None"
+Columns: TypeAlias = "Name | Iterable[object] | None"  # a list of names and parts is list[object]
 Crosses: TypeAlias = (
     "Literal['auto'] | Sequence[tuple[Name, ...] | list[Any]] | Mapping[Any, Any] | None"
 )
@@ -67,7 +67,7 @@ class Splitter(Protocol):
 
 class TargetParameters(TypedDict, total=False):
     smooth: Smooth
-    noise: float
+    noise: Number
     statistic: Statistic
     parents: Parents
     target_type: TargetType
@@ -79,7 +79,7 @@ class TargetParameters(TypedDict, total=False):
     ignore_case: bool
     trim: bool
     dtype: Dtype
-    n_jobs: int | None
+    n_jobs: Whole | None
     random_state: Seed
 
 

@@ -12,12 +12,13 @@ sample_weight : array-like of shape (rows,) or column name, optional
 groups : array-like of shape (rows,) or column name, optional
     Rows of one group share a fold. A splitter in `cv` is given them.
 column : column name or tuple
-    An encoded column, or a cross by its tuple or its name.
+    An encoded column or `DatePart`, or a cross by its tuple or its name.
 columns : column name, list or "all", optional
     What to encode. In a list, a tuple such as ``("city", "college")`` is a cross, whose level is
-    the pair. An array's columns are "x0", "x1" and so on, or their places. By default the text and
-    categorical columns, less dates held as text, the target, the weight and those that the holdout
-    names. An array without text, or a frame of only integers, is encoded whole.
+    the pair. A `DatePart` may stand for a name. An array's columns are "x0", "x1" and so on, or
+    their places. By default the text and categorical columns, less dates held as text, the target,
+    the weight and those that the holdout names.
+    An array without text, or a frame of only integers, is encoded whole.
 smooth : "auto", float or Sigmoid, default "auto"
     How far a rare level is pulled to the prior. A number m counts as m more rows there, so 0 or
     None is no smoothing. "auto" learns m for each column.
@@ -44,11 +45,11 @@ scorecard : bool, default False
 normalize : bool, default True
     Give a frequency as a share of the rows. False gives a count.
 order : {"auto", "sorted", "frequency"}, list or dict, default "auto"
-    The order of ordinal codes. "auto" is the declared order of an ordered categorical, and else
-    sorted. "frequency" puts the commonest first. A list gives the levels, lowest first, and a dict
-    gives such a list for each column that it names.
+    The order of ordinal and binary codes. "auto" is the declared order of an ordered categorical,
+    and else sorted. "frequency" puts the commonest first. A list gives the levels, lowest first,
+    and a dict gives such a list for each column that it names.
 max_levels : int, optional
-    The most indicators that a column may give. The rarest levels share the last.
+    The most indicators or codes that a column may give. The rarest levels share the last.
 drop : {"first", "if_binary"}, optional
     Leave out the first indicator of every column, or of those that have two. An unseen level then
     looks like the dropped one, and warns.

@@ -5,21 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from catfold.errors import CatfoldError, quote, warn
-from catfold.features.field import Field
 from catfold.features.output import Lookup, Output
 from catfold.fit import fit_fields
 from catfold.model import checks
 from catfold.model.model import Model
-from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
 
 
 def merge(ours: Model, theirs: Model) -> Model:
-    first, second = _fields(ours.plan), _fields(theirs.plan)
+    for name, part in ours.plan.parts.items():
+        if theirs.plan.parts.get(name, part) != part:
+            raise CatfoldError(
+                f"the encoders differ in {name!r}: {part!r} and {theirs.plan.parts[name]!r}. "
+                "Give both the same, with every option spelt out."
+            )
+    first, second = ({(x.columns, x.key): x for x in one.plan.fields} for one in (ours, theirs))
     if odd := [x for key, x in (first | second).items() if (key in first) != (key in second)]:
         parameter = "crosses" if any(field.is_cross for field in odd) else "columns"
         raise CatfoldError(
-            f"only one of the encoders encodes {quote(field.name for field in odd)} in its way. "
+            f"only one of the encoders encodes {quote(field.name for field in odd)}. "
             f"Give both the same `{parameter}`."
         )
     targets = ours.plan.target, theirs.plan.target
@@ -28,10 +32,6 @@ def merge(ours: Model, theirs: Model) -> Model:
             f"the encoders were fitted on different targets: {quote(targets)}. Fit both on one."
         )
     return update(ours, theirs.tallies)
-
-
-def _fields(plan: Plan) -> dict[object, Field]:
-    return {(x.columns, *map(plan.parts.get, x.key)): x for x in plan.fields}
 
 
 def update(model: Model, added: Tallies) -> Model:

@@ -178,3 +178,27 @@ class Month:
 def test_a_holdout_takes_only_a_real_column(build):
     with pytest.raises(cf.CatfoldError, match=r"name of a column of the table, not Month\("):
         build(Month("day"))
+
+
+def test_skops_takes_parts_as_keys_and_a_pandas_delay():
+    X = TRAIN.assign(t=pd.to_datetime(TRAIN.day, unit="D").dt.tz_localize("Europe/Paris"))
+    day, month = cf.DatePart("t", "weekday", "Asia/Tokyo"), cf.DatePart("t", "month")
+    encoder = cf.TargetEncoder([day], parents={day: month}, cv=cf.Past("t", pd.Timedelta(days=1)))
+    names = ["TargetEncoder", "Encoding", "DatePart", "Past"]
+    trusted = [*(f"catfold.{name}" for name in names), "datetime.timedelta"]
+    back = skops.io.loads(skops.io.dumps(encoder.fit(X, TRAIN.school % 2)), trusted=trusted)
+    assert back.get_params() == encoder.get_params()
+    assert back.transform(X[:9]).equals(encoder.transform(X[:9]))
+
+
+def test_a_changed_fitted_attribute_survives():
+    encoder = cf.TargetEncoder("city").fit(TRAIN, TRAIN.school % 2)
+    encoder.classes_ = ["on time", "late"]
+    assert pickle.loads(pickle.dumps(encoder)).classes_ == ["on time", "late"]
+
+
+@pytest.mark.parametrize("order", [["b", np.nan, "a"], {"c": pd.Index(["b", "a"])}])
+def test_an_unpickled_order_is_the_same_order(order):
+    encoder = cf.OrdinalEncoder(order=order).fit(pd.DataFrame({"c": ["a", "b"]}))
+    merged = encoder.merge(pickle.loads(pickle.dumps(encoder)))
+    assert merged.table("c")["count"].tolist() == [2, 2]

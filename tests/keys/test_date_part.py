@@ -11,6 +11,7 @@ import duckdb
 import matplotlib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from engines import collected, lazy_maker
@@ -614,3 +615,64 @@ def test_the_shell_refuses_a_third_option(catfold):
     Path("a.csv").write_text("t\n2024-01-31\n")
     command = "encode a.csv -o out.csv --columns t:date=hour@UTC@UTC"
     assert "hour@UTC@UTC" in catfold(command, fails=True).output
+
+
+@pytest.mark.parametrize("text", ["2024-01-05+02:00", "2024-01-05-05:00", "20240105+0200"])
+def test_an_offset_after_a_date_is_not_its_hour(text):
+    with pytest.raises(cf.CatfoldError, match="has no hour"):
+        cf.FrequencyEncoder(cf.DatePart("t", "hour")).fit(pd.DataFrame({"t": [text]}))
+
+
+def test_offsets_after_many_missing_cells():
+    X = pd.DataFrame({"t": [None] * 2_000 + ["2024-01-05T10:00+02:00"]})
+    table = cf.FrequencyEncoder(cf.DatePart("t", "hour")).fit(X).table("t_hour")
+    assert table["level"].dropna().tolist() == [8]
+
+
+@pytest.mark.parametrize(
+    "engine", ["polars", "duckdb", pytest.param("spark", marks=pytest.mark.engines)]
+)
+def test_a_text_cell_that_comes_after_transform_is_not_taken_for_unseen(engine, tmp_path, request):
+    mondays, path = pa.table({"t": ["2024-01-01", "2024-01-08"]}), tmp_path / "t.csv"
+    encoder = cf.OrdinalEncoder(cf.DatePart("t", "weekday")).fit(mondays)
+    path.write_text("id,t\n0,2024-01-15\n")
+    if engine == "polars":
+        result = encoder.transform(pl.scan_csv(path))
+    elif engine == "duckdb":
+        result = encoder.transform(duckdb.connect().read_csv(path, all_varchar=True))
+    else:
+        result = encoder.transform(
+            request.getfixturevalue("spark").read.csv(str(path), header=True)
+        )
+    assert collected(result.limit(9))["t_weekday"].tolist() == [0]
+    path.write_text("id,t\n0,2024-01-22\n")
+    with pytest.raises(Exception, match="cells that it lacked when it was encoded"):
+        collected(result.limit(8))
+
+
+def test_utc_is_one_zone_whatever_it_is_called(monkeypatch):
+    monkeypatch.setattr("catfold.backends.lazy.joining.MAX_DRIVER_LEVELS", 10)
+    X = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=70, tz="UTC")})
+    (connection := duckdb.connect()).execute("SET timezone = 'Etc/UTC'")
+    encoder = cf.FrequencyEncoder(cf.DatePart("t", "weekday"), normalize=False)
+    merged = clone(encoder).fit(X).merge(clone(encoder).fit(connection.from_df(X)))
+    assert set(collected(merged.transform(connection.from_df(X)))["t_weekday"]) == {20}
+    connection.execute("SET timezone = 'Asia/Tokyo'")
+    with pytest.raises(cf.CatfoldError, match=r"'t' has over .* in the zone of their part"):
+        merged.transform(connection.from_df(X))
+    with pytest.raises(cf.CatfoldError, match=r"differ in 't_weekday'.*'UTC'.*'Asia/Tokyo'"):
+        merged.merge(clone(encoder).fit(connection.from_df(X)))
+
+
+def test_a_subclass_is_refused_since_it_would_load_as_its_base():
+    class Weekend(cf.DatePart):
+        pass
+
+    with pytest.raises(cf.CatfoldError, match="could not be saved"):
+        cf.FrequencyEncoder(Weekend("t", "weekday")).fit(pd.DataFrame({"t": ["2024-01-01"]}))
+
+
+def test_an_offset_in_a_cross_of_the_shell(catfold):
+    Path("in.csv").write_text("c,t\na,2024-01-01T10:00Z\nb,2024-01-01T11:00Z\n")
+    catfold("encode in.csv -o out.csv --save m --crosses c:t:date=hour@+02:00")
+    assert cf.load("m").table("c_x_t_hour")["level_t_hour"].to_pylist() == [12, 13]

@@ -264,3 +264,8 @@ t.same(encoder.fit_transform(frame, "amount"), encoder.fit_transform(t.TRAIN, "a
     subprocess.run(
         [sys.executable, "-c", script], cwd=Path(__file__).parent.parent, check=True, timeout=600
     )
+
+
+def test_an_empty_table_with_groups_is_refused_for_having_no_rows(lazy):
+    with pytest.raises(cf.CatfoldError, match="0 rows"):
+        cf.TargetEncoder(cv=cf.Folds(3, by="school")).fit_transform(lazy(TRAIN).limit(0), "late")

@@ -8,6 +8,7 @@ from catfold.features.output import Output
 from catfold.kernels.arrays import UNSEEN
 from catfold.keys.levels import Levels
 from catfold.keys.parts import Part, Plain
+from catfold.keys.values import plain
 from catfold.keys.vocabulary import with_parts
 from catfold.model.model import Model
 
@@ -21,7 +22,11 @@ def _reader(part: Part, levels: Levels) -> tuple[str, Any, type | None, Callable
     """The column, its index, the type of cell that goes straight there, and the way of others."""
     if isinstance(part, Plain):
         return part.source, levels.index.get, levels.exact_type, levels.code_of
-    return part.source, levels.index.get, None, lambda cell: levels.code_of(part.one(cell))
+
+    def code_of(cell: Any) -> int:
+        return levels.code_of(None if plain(cell) is None else part.one(cell))
+
+    return part.source, levels.index.get, None, code_of
 
 
 class RecordEncoder:

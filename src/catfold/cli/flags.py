@@ -14,11 +14,13 @@ from catfold.files.reading.source import ReadOptions
 from catfold.files.training import TrainingFile
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
+from catfold.keys.parts import Plain
 from catfold.keys.registry import PARTS
 from catfold.keys.values import parse
 from catfold.model.settings import Settings
 
-_KINDS = "|".join(name for name, kind in PARTS.items() if kind.options)
+_KINDS = "|".join(name for name, kind in PARTS.items() if kind is not Plain)
+_BETWEEN_PARTS = rf"(?<!@[+-]\d\d):(?!(?:{_KINDS})=)"  # not in an offset, nor before a kind
 
 
 def open_training(
@@ -69,7 +71,7 @@ def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
     if isinstance(columns := given.get("columns"), list):
         given["columns"] = list(map(_key, columns))
     if isinstance(crosses := given.get("crosses"), list):
-        split = (re.split(f":(?!(?:{_KINDS})=)", cross) for cross in crosses if crosses != ["none"])
+        split = (re.split(_BETWEEN_PARTS, cross) for cross in crosses if crosses != ["none"])
         given["crosses"] = [tuple(map(_key, cross)) for cross in split]
     if links := given.get("parents"):
         side = f"([^=]*?(?::(?:{_KINDS})=[^=]*)?)"
@@ -91,8 +93,14 @@ def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _key(text: str) -> Any:
     """A column's name or, as in `booked:date=weekday`, a part of it."""
-    found = re.fullmatch(f"(.+):({_KINDS})=(.*)", text)
-    return PARTS[found[2]](found[1], *found[3].split("@")) if found else text
+    if not (found := re.fullmatch(f"(.+):({_KINDS})=(.*)", text)):
+        return text
+    kind, words = PARTS[found[2]], found[3].split("@") if found[3] else []
+    try:
+        return kind(found[1], *(int(word) if word.isdecimal() else word for word in words))
+    except TypeError:
+        usage = f"COLUMN:{kind.kind}={'@'.join(kind.options).upper()}"
+        raise CatfoldError(f"{text!r} is not a part of a column. Write {usage}.") from None
 
 
 def _holdout(

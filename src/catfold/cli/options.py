@@ -79,7 +79,9 @@ labels = _group(
 learning = _group(
     labels,
     list_option(
-        "--columns A,B", "Columns to use, or 'all'. By default those that are not numbers."
+        "--columns A,B",
+        "Columns to use, or 'all'. By default those that are not numbers. "
+        "booked:date=weekday is a part of a date, here and in --crosses and --parents.",
     ),
     choice("--target-type auto|continuous|binary|multiclass", "Kind of target.", default="auto"),
     choice(

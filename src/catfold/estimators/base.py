@@ -217,16 +217,16 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
         vars(self).update(_facts(fitted), encoding_=fitted)
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = _facts(self.encoding_) if hasattr(self, "encoding_") else {}
+        facts = _facts(self.encoding_) if hasattr(self, "encoding_") else {}
+        rebuilt = {name for name in facts if repr(vars(self).get(name)) == repr(facts[name])}
         state = {name: value for name, value in vars(self).items() if name not in rebuilt}
         if request := state.get("_metadata_request"):  # it points back at us, which skops follows
             state["_metadata_request"] = deepcopy(request, {id(request.owner): type(self).__name__})
         return packed(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unpacked(state))
-        if "encoding_" in state:
-            self._adopt(self.encoding_)
+        facts = _facts(state["encoding_"]) if "encoding_" in state else {}
+        vars(self).update(facts | unpacked(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -47,4 +47,4 @@ class BinaryEncoder(InvertibleEncoder):
     keep: bool = False
     ignore_case: bool = False
     trim: bool = False
-    n_jobs: int | None = None
+    n_jobs: hints.Whole | None = None

@@ -14,12 +14,10 @@ from catfold.publishing import public
 
 if TYPE_CHECKING:
 
-    class Loaded(Encoder):
-        """Only the file knows its class, so the members of any encoder are allowed."""
+    class Loaded(Encoder, Any):  # type: ignore[misc]
+        """Only the file knows its class, so it may stand for any encoder."""
 
         sparse: bool
-
-        def __getattr__(self, name: str) -> Any: ...
 
 
 @public

@@ -61,4 +61,4 @@ class OneHotEncoder(InvertibleEncoder, Generic[Sparse]):
     keep: bool = False
     ignore_case: bool = False
     trim: bool = False
-    n_jobs: int | None = None
+    n_jobs: hints.Whole | None = None

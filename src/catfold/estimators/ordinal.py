@@ -46,4 +46,4 @@ class OrdinalEncoder(InvertibleEncoder):
     ignore_case: bool = False
     trim: bool = False
     dtype: hints.Dtype = "float64"
-    n_jobs: int | None = None
+    n_jobs: hints.Whole | None = None

@@ -61,7 +61,7 @@ class TableEncoder(Encoder):
     crosses: hints.Crosses = "auto"
     smooth: hints.Smooth = "auto"
     cv: hints.Holdout = "auto"
-    noise: float = 0.0
+    noise: hints.Number = 0.0
     statistic: hints.Statistic = "mean"
     parents: hints.Parents = None
     target_type: hints.TargetType = "auto"
@@ -78,7 +78,7 @@ class TableEncoder(Encoder):
     ignore_case: bool = False
     trim: bool = False
     dtype: hints.Dtype = "float64"
-    n_jobs: int | None = None
+    n_jobs: hints.Whole | None = None
     random_state: hints.Seed = 0
 
     @property

@@ -45,7 +45,7 @@ class TargetEncoder(Encoder):
     _: KW_ONLY
     smooth: hints.Smooth = "auto"
     cv: hints.Holdout = 10
-    noise: float = 0.0
+    noise: hints.Number = 0.0
     statistic: hints.Statistic = "mean"
     parents: hints.Parents = None
     target_type: hints.TargetType = "auto"
@@ -57,5 +57,5 @@ class TargetEncoder(Encoder):
     ignore_case: bool = False
     trim: bool = False
     dtype: hints.Dtype = "float64"
-    n_jobs: int | None = None
+    n_jobs: hints.Whole | None = None
     random_state: hints.Seed = 0

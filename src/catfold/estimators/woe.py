@@ -59,7 +59,7 @@ class WoEEncoder(Encoder):
     ignore_case: bool = False
     trim: bool = False
     dtype: hints.Dtype = "float64"
-    n_jobs: int | None = None
+    n_jobs: hints.Whole | None = None
     random_state: hints.Seed = 0
 
     @property

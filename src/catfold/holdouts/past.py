@@ -54,6 +54,7 @@ class Past:
     ) -> None:
         wait: Any = delay.astype("timedelta64[us]") if isinstance(delay, np.timedelta64) else delay
         wait = wait.item() if isinstance(wait, np.generic) else wait
+        wait = wait.to_pytimedelta() if hasattr(wait, "to_pytimedelta") else wait
         if wait is not None and known_at is not None:
             raise CatfoldError("Past takes `delay` or `known_at`, not both. Remove one.")
         zero: Any = timedelta(0) if isinstance(wait, timedelta) else 0

@@ -12,10 +12,11 @@ MAX_DRIVER_LEVELS = 5_000_000  # of one column or cross of a lazy table
 MAX_OUTPUT_COLUMNS = 100_000
 
 
-def too_many_for_driver(name: str) -> CatfoldError:
+def too_many_for_driver(name: str, remedy: str = "") -> CatfoldError:
+    remedy = remedy or "Leave it out of `columns`, or group its rare levels first."
     return CatfoldError(
-        f"column {name!r} has over {MAX_DRIVER_LEVELS:,} levels, the most that are brought from a "
-        "lazy table to the driver. Leave it out of `columns`, or group its rare levels first."
+        f"column {name!r} has over {MAX_DRIVER_LEVELS:,} distinct values, the most that are "
+        f"brought from a lazy table to the driver. {remedy}"
     )
 
 

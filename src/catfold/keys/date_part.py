@@ -4,10 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cached_property, partial
-from operator import attrgetter, methodcaller
+from functools import cache, partial
 from re import match
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,22 +15,12 @@ import pyarrow.compute as pc
 
 from catfold import hints
 from catfold.errors import CatfoldError, quote
-from catfold.kernels.arrays import Column, Numbers, gather, to_arrow, to_numpy
+from catfold.kernels.arrays import Column, Numbers, gather, take, to_arrow, to_numpy
 from catfold.keys.dates import BLANK, HEAD_ROWS
 from catfold.keys.distinct import distinct
 from catfold.keys.parts import Part
 from catfold.keys.values import SPACES, Spelling, is_text, matches, parse, plain
 from catfold.publishing import public, without_defaults
-
-
-class _Unit(NamedTuple):
-    """How each route computes it."""
-
-    arrow: Callable[[Column], Column]
-    python: Callable[[datetime], int]
-    narwhals: Callable[[Any, Any], Any]
-    standard_sql: str
-    sqlite: str
 
 
 def _iso_weekday(times: Any, xp: Any = None) -> Any:
@@ -41,57 +30,40 @@ def _iso_weekday(times: Any, xp: Any = None) -> Any:
 def _iso_week(times: Any, xp: Any) -> Any:
     """A week belongs to the year of its Thursday."""
 
-    def days_in(year: Any) -> Any:
-        return 365 + sum(
-            sign * (year // n - (year - 1) // n) for sign, n in ((1, 4), (-1, 100), (1, 400))
-        )
+    def days_before(year: Any) -> Any:
+        return 365 * year + (year - 1) // 4 - (year - 1) // 100 + (year - 1) // 400
 
     year, day = times.year(), times.ordinal_day() + 4 - _iso_weekday(times)
-    return (
-        xp.where(day < 1, day + days_in(year - 1), xp.where(day > days_in(year), 1, day)) + 6
-    ) // 7
+    last, this = (days_before(x + 1) - days_before(x) for x in (year - 1, year))
+    return (xp.where(day < 1, day + last, xp.where(day > this, 1, day)) + 6) // 7
 
 
-def _simple(name: str, code: str) -> _Unit:
-    sqlite = f"strftime('%{code}', {{}})"
-    return _Unit(getattr(pc, name), attrgetter(name), lambda x, _: getattr(x, name)(), name, sqlite)
-
-
-_UNITS = {
-    "year": _simple("year", "Y"),
-    "quarter": _Unit(
-        pc.quarter,
-        lambda x: (x.month + 2) // 3,
-        lambda x, _: (x.month() + 2) // 3,
-        "quarter",
-        "(strftime('%m', {}) + 2) / 3",
-    ),
-    "month": _simple("month", "m"),
-    "week": _Unit(
-        pc.iso_week,
-        lambda x: x.isocalendar().week,
-        _iso_week,
-        "week",
-        "(strftime('%j', {}, '-3 days', 'weekday 4') + 6) / 7",
-    ),
-    "dayofyear": _Unit(
-        pc.day_of_year,
-        lambda x: x.timetuple().tm_yday,
-        lambda x, _: x.ordinal_day(),
-        "doy",
-        "strftime('%j', {})",
-    ),
-    "day": _simple("day", "d"),
-    "weekday": _Unit(
-        partial(pc.day_of_week, count_from_zero=False),
-        methodcaller("isoweekday"),
-        _iso_weekday,
-        "isodow",
-        "(strftime('%w', {}) + 6) % 7 + 1",
-    ),
-    "hour": _simple("hour", "H"),
-    "minute": _simple("minute", "M"),
+# Each unit on each route, where it is not simply the function or attribute of its name.
+_ARROW = {
+    "week": pc.iso_week,
+    "dayofyear": pc.day_of_year,
+    "weekday": partial(pc.day_of_week, count_from_zero=False),
 }
+_PYTHON: dict[str, Callable[[datetime], int]] = {
+    "quarter": lambda moment: (moment.month + 2) // 3,
+    "week": lambda moment: moment.isocalendar().week,
+    "dayofyear": lambda moment: moment.timetuple().tm_yday,
+    "weekday": lambda moment: moment.isoweekday(),
+}
+_NARWHALS: dict[str, Callable[[Any, Any], Any]] = {
+    "quarter": lambda times, xp: (times.month() + 2) // 3,
+    "week": _iso_week,
+    "dayofyear": lambda times, xp: times.ordinal_day(),
+    "weekday": _iso_weekday,
+}
+_EXTRACT = {"dayofyear": "doy", "weekday": "isodow"}
+_STRFTIME = {"year": "Y", "month": "m", "dayofyear": "j", "day": "d", "hour": "H", "minute": "M"}
+_SQLITE = {unit: f"strftime('%{code}', {{}})" for unit, code in _STRFTIME.items()} | {
+    "quarter": "(strftime('%m', {}) + 2) / 3",
+    "week": "(strftime('%j', {}, '-3 days', 'weekday 4') + 6) / 7",
+    "weekday": "(strftime('%w', {}) + 6) % 7 + 1",
+}
+_UNITS = get_args(hints.DateUnit)
 # A cell as a time without a zone. Where a cast would round 23:59:59.9999999 up, it is cut as text.
 _CUT = "substr(trim(CAST({0} AS TEXT)), 1, 16)"
 _ZONED = "'catfold: the fit had times without a zone. Convert this one: '"
@@ -106,6 +78,9 @@ _TIMESTAMPS = {
     "spark": f"CASE typeof({{0}}) WHEN 'timestamp' THEN raise_error({_ZONED} || {{0}}) "
     "ELSE CAST({0} AS TIMESTAMP_NTZ) END",
 }
+# Python would take any mark after the date, even an offset's sign, for the start of a time.
+_ISO = r"\d{4}-?(\d\d-?\d\d|W\d\d(-?\d)?)([Tt ]|$)"
+_UTC = r"((Etc/)?(UTC|UCT|GMT|Zulu|Universal)|Z|[+-]00:?00)$"
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=UTC), 86_400
 
@@ -153,7 +128,7 @@ class DatePart(Part):
                 f"column {self.column!r} has no part {self.unit!r}. Give one of {quote(_UNITS, 9)}."
             )
         try:
-            self._zone  # noqa: B018
+            _rules(self.zone)
         except (KeyError, OSError, TypeError, ValueError):
             raise CatfoldError(
                 f"zone={self.zone!r} is not known. Give a name such as 'Europe/Paris', or '+02:00'."
@@ -164,19 +139,18 @@ class DatePart(Part):
         return f"{self.column}_{self.unit}"
 
     def learn(self, head: Column) -> Self:
-        values = distinct(head[:HEAD_ROWS], self.source, Spelling(trim=True))[0]
+        if pa.types.is_timestamp(head.type):
+            return replace(self, zone=_usual_name(self.zone or head.type.tz))
+        rows = np.flatnonzero(to_numpy(head.is_valid()))[:HEAD_ROWS]
+        values = distinct(take(head, rows), self.source, Spelling(trim=True))[0]
         texts = filter(None, values.to_pylist()) if is_text(values.type) else ()
         has_offset = any(parse(text, "zoned datetime") for text in texts)
-        own = (
-            "UTC"
-            if has_offset
-            else getattr(getattr(head.type, "value_type", head.type), "tz", None)
-        )
-        return replace(self, zone=self.zone or own)
+        own = "UTC" if has_offset else getattr(values.type, "tz", None)
+        return replace(self, zone=_usual_name(self.zone or own))
 
     def array(self, cells: Column) -> Column:
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-            return _UNITS[self.unit].arrow(self._local(cells))
+            return (_ARROW.get(self.unit) or getattr(pc, self.unit))(self._local(cells))
         values, codes = distinct(cells, self.source, Spelling(trim=True))
         if is_text(values.type):
             values = values.take(to_arrow(np.arange(len(values)), matches(values, BLANK)))
@@ -190,10 +164,8 @@ class DatePart(Part):
         moment = plain(cell)
         if moment is None or (isinstance(moment, str) and match(BLANK, moment)):
             return None
-        with suppress(ValueError):
-            moment = (
-                datetime.fromisoformat(moment.strip(SPACES)) if isinstance(moment, str) else moment
-            )
+        if isinstance(moment, str) and match(_ISO, text := moment.strip(SPACES)):
+            moment = parse(text, "datetime") or parse(text, "zoned datetime")
         if not isinstance(moment, datetime):
             raise CatfoldError(
                 f"column {self.column!r} holds {quote([cell])}, which has no {self.unit}. "
@@ -201,38 +173,30 @@ class DatePart(Part):
             )
         self._require_zone(moment.tzinfo is not None)
         try:
-            return _UNITS[self.unit].python(moment.astimezone(self._zone) if self.zone else moment)
+            moment = moment.astimezone(_rules(self.zone)) if self.zone else moment
         except OverflowError:  # the zone takes it out of the years 1 to 9999
             return int(self.array(pa.array([moment], pa.timestamp("us", "UTC")))[0].as_py())
+        return _PYTHON[self.unit](moment) if self.unit in _PYTHON else getattr(moment, self.unit)
 
     def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
         # Engines read a time in the column's zone, and not all give a date an hour.
-        same_zone = pa.types.is_timestamp(kind) and kind.tz == self.zone
+        same_zone = pa.types.is_timestamp(kind) and _usual_name(kind.tz) == self.zone
         of_date = pa.types.is_date(kind) and not self.zone and self.unit not in ("hour", "minute")
         if kind == pa.timestamp("ns"):  # DuckDB would round 23:59:59.9999999 up
             cell = xp.where(cell.dt.nanosecond() > 999_999_000, cell.dt.offset_by("-1ms"), cell)
         elif kind in (pa.timestamp("s"), pa.timestamp("ms")):  # and overflow on these after 2262
             cell = cell.dt.offset_by("0s")
-        return _UNITS[self.unit].narwhals(cell.dt, xp) if same_zone or of_date else None
+        compute = _NARWHALS.get(self.unit, lambda times, xp: getattr(times, self.unit)())
+        return compute(cell.dt, xp) if same_zone or of_date else None
 
     def sql(self, cell: str, dialect: str) -> str | None:
         if self.zone is not None or dialect not in _TIMESTAMPS:
             return None
-        time, field = _TIMESTAMPS[dialect].format(cell), _UNITS[self.unit].standard_sql
+        time, field = _TIMESTAMPS[dialect].format(cell), _EXTRACT.get(self.unit, self.unit)
         if dialect == "sqlite":
-            return f"CAST({_UNITS[self.unit].sqlite.format(time)} AS INTEGER)"
+            return f"CAST({_SQLITE[self.unit].format(time)} AS INTEGER)"
         field = field.replace("isodow", "dow_iso") if dialect == "spark" else field
         return f"CAST(EXTRACT({field} FROM {time}) AS BIGINT)"
-
-    @cached_property
-    def _zone(self) -> tzinfo | None:
-        if self.zone is None or self.zone == "UTC":
-            return UTC
-        return (
-            datetime.strptime(self.zone, "%z").tzinfo
-            if match("[+-]", self.zone)
-            else ZoneInfo(self.zone)
-        )
 
     def _require_zone(self, has_zone: bool) -> None:
         if has_zone != (self.zone is not None):
@@ -261,5 +225,16 @@ class DatePart(Part):
 
     def _offsets(self, seconds: Numbers) -> Numbers:
         inside = seconds.clip(-719_160 * _DAY, 2_932_895 * _DAY).tolist()  # the years 1 to 9999
-        moments = ((_EPOCH + timedelta(seconds=x)).astimezone(self._zone) for x in inside)
+        moments = ((_EPOCH + timedelta(seconds=x)).astimezone(_rules(self.zone)) for x in inside)
         return np.array([(x.utcoffset() or timedelta()).total_seconds() for x in moments], np.int64)
+
+
+def _usual_name(zone: str | None) -> str | None:
+    return "UTC" if zone and match(_UTC, zone) else zone
+
+
+@cache
+def _rules(zone: str | None) -> tzinfo | None:
+    if _usual_name(zone) == "UTC" or zone is None:
+        return UTC
+    return datetime.strptime(zone, "%z").tzinfo if match("[+-]", zone) else ZoneInfo(zone)

@@ -52,7 +52,7 @@ class Part(ABC):
         Parameters
         ----------
         cells : Arrow array
-            Of the column.
+            Of the column, untidied: `trim` and `ignore_case` apply to the result.
 
         Returns
         -------
@@ -67,7 +67,7 @@ class Part(ABC):
         Parameters
         ----------
         cell : object
-            A Python value.
+            A Python value that is not missing.
 
         Returns
         -------

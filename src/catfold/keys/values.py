@@ -105,7 +105,8 @@ def plain(value: Any) -> Any:
     if type(value) in (str, int, float):
         return value if value == value else None
     if isinstance(value, _NUMPY_TIMES):
-        return None if np.isnat(value) else plain(pa.array(np.array([value]))[0].as_py())
+        item = value.item()  # which is a bare count for nanoseconds
+        return plain(pa.array(np.array([value]))[0].as_py() if type(item) is int else item)
     if isinstance(value, np.generic) and not isinstance(value, np.longdouble):
         return plain(value.item())
     if value is None or type(value).__name__ in ("NAType", "NaTType"):

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from catfold.errors import CatfoldError, LeakageWarning, quote, warn
-from catfold.features.feature import Need
+from catfold.features.feature import Feature, Need
+from catfold.features.output import Output
 from catfold.features.smoothing.statistic import has_one_class
 from catfold.kernels.arrays import Codes, Floats, to_arrow
 from catfold.keys.levels import Levels
@@ -76,6 +77,14 @@ def require_two_folds(labelled: Floats, rows: int) -> None:
             f"the labels of these {rows:,} sample(s) all lie in one fold or group, which would "
             "have nothing to learn from. Give more labelled rows or groups, or use cv=None."
         )
+
+
+def require_held_out(feature: Feature, outputs: list[Output], folds: int, by_row: bool) -> None:
+    """Without values of its own for training rows, a feature would show each row its label."""
+    for output in outputs:
+        tables = output.lookups[0].training
+        if (by_row and not output.by_row) or folds > (1 if tables is None else len(tables)):
+            raise CatfoldError(f"{feature} cannot keep this holdout. Use another cv, or feature.")
 
 
 def require_free_unseen_code(model: Model, before: Model | None = None) -> None:

@@ -15,6 +15,7 @@ from catfold.holdouts.folds import Folds
 from catfold.kernels.arrays import Key
 from catfold.keys.notation import INTERVALS, Notations
 from catfold.keys.parts import Part, Plain
+from catfold.keys.registry import PARTS
 from catfold.keys.roles import Contents, default_columns, role_of
 from catfold.keys.values import Spelling
 from catfold.model.orders import as_levels
@@ -98,6 +99,8 @@ class _Parts:
         if not isinstance(item, Part):
             self.found[column] = Plain(column)
             return column
+        if type(item) is not PARTS.get(item.kind):
+            raise CatfoldError(f"{item!r} could not be saved. Use one of catfold's own classes.")
         part = replace(item, column=column).learn(self.contents.head([column])[column])
         if part.name in self.known or self.found.setdefault(part.name, part) != part:
             raise CatfoldError(

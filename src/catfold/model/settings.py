@@ -15,6 +15,7 @@ from catfold.features.registry import DEFAULTS, FEATURES
 from catfold.features.smoothing.rules import Sigmoid
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
+from catfold.keys.values import plain
 from catfold.tallies.measure import Measure
 from catfold.tallies.target import class_label
 
@@ -131,7 +132,7 @@ class Settings:
         """For an update or a merge."""
         for name in ("encoder", *(name for name in _NAMES if name not in _FREE_TO_DIFFER)):
             first, second = self._option(name), other._option(name)
-            if first != second and (first == first or second == second):
+            if _comparable(first) != _comparable(second):
                 raise CatfoldError(
                     f"the encoders differ in {name}: {first!r} and {second!r}. "
                     "Fit both with the same."
@@ -207,6 +208,14 @@ class Settings:
 
 
 _NAMES = dict.fromkeys(Settings.__annotations__)
+
+
+def _comparable(value: Any) -> Any:
+    """NaN equals NaN, and an array a list."""
+    if isinstance(value, Mapping):
+        return {key: _comparable(item) for key, item in value.items()}
+    listed = isinstance(value, Iterable) and not isinstance(value, str)
+    return list(map(plain, value)) if listed else plain(value)
 
 
 def _among(value: Any, *words: str) -> bool:

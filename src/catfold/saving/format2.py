@@ -204,7 +204,7 @@ def _output(entry: Entry, keys: list[Key], vocabulary: Vocabulary, arrays: Array
         Lookup(keys[x["key"]], arrays.floats(x["values"], vocabulary.size(keys[x["key"]]) + 1))
         for x in entry["lookups"]
     )
-    expect(bool(lookups) and entry["type"] in ("float64", "float32", "int32", "int8"))
+    expect(bool(lookups) and np.dtype(entry["type"]).kind in "if")
     if entry["indicators"] is not None:
         within(lookups[0].values, -1, len(entry["indicators"]))
     additive = {"sum": True, "first": False}[entry["combine"]]

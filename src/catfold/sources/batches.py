@@ -57,7 +57,8 @@ class Batches(Source):
         self.grouped, self._survey = True, None
 
     def inside_groups(self, plan: Plan) -> Collection[Key]:
-        return self._surveyed(plan, [field.key for field in plan.fields]).inside_groups
+        survey = self._surveyed(plan, [field.key for field in plan.fields])
+        return survey.inside_groups if survey.size else ()
 
     def sample(self, plan: Plan, size: int) -> Sample | None:
         survey = self._surveyed(plan)

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
@@ -71,8 +72,15 @@ def _from_objects(values: Numbers, name: str) -> Column:
     kinds = set(map(type, cells)) - {type(None)}
     for kind in kinds & {list, dict, set, tuple, np.ndarray}:
         raise not_a_level(name, kind.__name__)
-    if kinds == {str}:
+    # Arrow goes by the first cell, and would give the rest its zone or cut their hours off.
+    times = [cell for cell in cells if isinstance(cell, datetime)]
+    if kinds == {str} or len({moment.tzinfo is None for moment in times}) > 1:
         column = None
+    elif times and all(issubclass(kind, datetime) for kind in kinds):
+        has_hours = any(moment.time() != time() for moment in times)
+        if column is None or (pa.types.is_date(column.type) and has_hours):
+            column = pa.array(cells)
+        return column
     # Arrow would read a number among dates as a date, so only like values keep their type.
     if column is not None and (
         len(kinds) == 1 or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)

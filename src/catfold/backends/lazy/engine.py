@@ -46,6 +46,10 @@ class Engine(ABC):
         A table of one row serves all folds. NaN and unseen levels give null, and null finds null.
         """
 
+    @abstractmethod
+    def require(self, frame: Lazy, column: str, message: str) -> Lazy:
+        """The same rows, from a query that fails as it runs if `column` has a null."""
+
     @property
     def is_endless(self) -> bool:
         """Whether it is a stream, on which no query would finish."""

@@ -11,6 +11,8 @@ from catfold.backends.lazy.engine import Engine
 from catfold.kernels.arrays import Column
 from catfold.keys.parts import Part
 
+ENGINE_TIMES = "An engine reads dates itself if they are typed, and in the zone of their part."
+
 
 class Functions:
     """The few NumPy functions that the shared formulas use, on expressions."""
@@ -55,11 +57,12 @@ class Reading:
     expr: nw.Expr
     kind: pa.DataType | None  # of the levels, if the engine computes them whole
     finish: Callable[[Column], Column] = lambda values: values
+    remedy: str = ""  # for too many distinct results
 
     @classmethod
     def of(cls, engine: Engine, part: Part) -> "Reading":
         cell, kind = level(engine, part.source), stored_type(engine, part.source)
         if (expr := part.expr(cell, kind, Functions)) is None:
-            return cls(cell, None, part.array)
+            return cls(cell, None, part.array, ENGINE_TIMES * part.reads_times)
         kind = part.array(pa.nulls(0, kind)).type
         return cls(expr.cast(nw.Int64) if expr is not cell and kind == pa.int64() else expr, kind)

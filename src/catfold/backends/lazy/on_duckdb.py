@@ -21,7 +21,7 @@ _LOSES_ORDER = re.compile("(^|_)(JOIN|GROUP_BY|CROSS_PRODUCT|SAMPLE|CTE)(_|$)|^W
 
 class DuckDB(SqlEngine):
     label = "this DuckDB query"
-    fold_index = f"{FOLD} + 1"
+    fold_index, fail = f"{FOLD} + 1", "error"
     md5_number, matches, row_hash = "CAST('0x' || {} AS BIGINT)", "regexp_full_match", "hash"
 
     def _prepare(self) -> Any:

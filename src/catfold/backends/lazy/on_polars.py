@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from catfold.backends.lazy.engine import FOLD, KEY, POSITION, Engine, Lazy, as_lazy
+from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Codes, Numbers
 
 
@@ -35,6 +36,15 @@ class Polars(Engine):
             flat = pl.lit(pl.Series(table.ravel(), nan_to_null=True))
             values[alias] = flat.gather(place if len(table) == 1 else cell)
         return as_lazy(rows.with_columns(**values).drop(KEY, "place"))
+
+    def require(self, frame: Lazy, column: str, message: str) -> Lazy:
+        def check(cells: pl.Series) -> pl.Series:
+            if cells.has_nulls():
+                raise CatfoldError(message)
+            return cells.is_not_null()
+
+        sound = pl.col(column).map_batches(check, pl.Boolean, is_elementwise=True)
+        return as_lazy(frame.to_native().filter(sound))
 
     def without_rows(self, names: Sequence[str]) -> Any:
         return pl.DataFrame(schema=self.native.collect_schema())  # Arrow would lose an Enum

@@ -13,7 +13,7 @@ from catfold.kernels.arrays import Codes
 class Spark(SqlEngine):
     label = "Spark"
     has_row_order = False
-    fold_index = f"CAST({FOLD} AS INT)"
+    fold_index, fail = f"CAST({FOLD} AS INT)", "raise_error"
     md5_number, matches, row_hash = "CAST(conv({}, 16, 10) AS BIGINT)", "regexp_like", "xxhash64"
 
     @property

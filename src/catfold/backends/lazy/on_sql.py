@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
-from catfold.backends.lazy.engine import FOLD, KEY, Engine, Lazy
+from catfold.backends.lazy.engine import FOLD, KEY, Engine, Lazy, as_lazy
 from catfold.holdouts.folds import HEX_DIGITS, WHOLE_NUMBER
 from catfold.kernels.arrays import Numbers, to_arrow, to_numpy
 
@@ -20,6 +20,11 @@ class SqlEngine(Engine):
     matches: str
     row_hash: str
     fold_index: str
+    fail: str
+
+    def require(self, frame: Lazy, column: str, message: str) -> Lazy:
+        sound = f"CASE WHEN {column} IS NULL THEN {self.fail}('{message}') ELSE true END"
+        return as_lazy(frame.to_native().filter(sound))
 
     @abstractmethod
     def select(self, frame: Lazy, *expressions: str) -> Lazy: ...

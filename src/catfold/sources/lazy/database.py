@@ -46,7 +46,8 @@ class Database(LazyTable):
             parts = [[reading.expr for reading in self._readings(key)] for key in self.plan.keys]
             for key, levels in zip(self.plan.keys, self.engine.estimate_levels(parts), strict=True):
                 if levels > MAX_DRIVER_LEVELS:
-                    raise too_many_for_driver(" x ".join(key))
+                    remedy = max(reading.remedy for reading in self._readings(key))
+                    raise too_many_for_driver(" x ".join(key), remedy)
         return labels
 
     @cached_property
