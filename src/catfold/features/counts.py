@@ -1,6 +1,5 @@
 """Features from how often a level occurs."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,6 @@ class Count(Feature):
         return [Output(name, self.name, field.name, lookups, self.dtype, by_row=by_row)]
 
 
-@dataclass(frozen=True)
 class Frequency(Count):
     name, encoder, unseen_words = "frequency", "FrequencyEncoder", ("rarest", "error", "nan")
     options = (*Feature.options, "normalize")

@@ -1,8 +1,6 @@
 """What every feature has. Routes ask what a feature needs, and never what it is called."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar
 
@@ -25,7 +23,6 @@ class Need(Enum):
     ROW_WEIGHTS = auto()
 
 
-@dataclass(frozen=True)
 class Feature:
     """Reads a field's tallies, and gives lookup tables."""
 
@@ -39,6 +36,9 @@ class Feature:
     unseen: str | float = "auto"
     dtype: str = "float64"
     noise: float = 0.0
+
+    def __init__(self, **options: Any) -> None:
+        vars(self).update(options)
 
     def __str__(self) -> str:
         return f"the {self.name!r} feature"
@@ -81,13 +81,12 @@ class Feature:
         return self.name, {option: getattr(self, option) for option in self.options}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Unknown(Feature):
     """From a file that a later release wrote. Its lookups serve, but cannot be made again."""
 
     name = "unknown"
 
-    entry: tuple[str, Mapping[str, Any]] = dataclasses.field(hash=False)
+    entry: tuple[str, Mapping[str, Any]]
 
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         raise CatfoldError(

@@ -1,7 +1,6 @@
 """A 0/1 column for each level."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 
 from catfold.errors import CatfoldError
@@ -14,7 +13,6 @@ from catfold.keys.values import spell
 from catfold.tallies.tallies import Tallies
 
 
-@dataclass(frozen=True)
 class OneHot(Ordered):
     name, encoder, unseen_words = "onehot", "OneHotEncoder", ("zeros", "error")
     options = (*Ordered.options, "drop", "sparse")

@@ -38,7 +38,6 @@ class LevelOrder:
         return np.append(self.order, UNSEEN)[np.where(known, places, -1).astype(np.intp)]
 
 
-@dataclass(frozen=True)
 class Ordered(Feature):
     options = (*Feature.options, "order", "max_levels")
     keeps_unused: ClassVar[bool] = True  # a declared level has its place, even without a row

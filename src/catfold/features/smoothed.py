@@ -1,6 +1,6 @@
 """Features from the target: a statistic of each level, pulled toward its parent or the prior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +27,6 @@ _CROSS_ROWS = 3.0
 WIDER_FOLDS, ENOUGH_EVENTS = 5, 5_000
 
 
-@dataclass(frozen=True)
 class Smoothed(Feature):
     unseen_words = ("prior", "error", "nan")
     options = (*Feature.options, "smooth")

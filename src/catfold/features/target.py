@@ -1,14 +1,11 @@
 """The mean, spread or a quantile of the target in each level."""
 
-from dataclasses import dataclass
-
 from catfold.features.feature import Need
 from catfold.features.smoothed import Smoothed
 from catfold.features.smoothing.statistic import Mean, Spread
 from catfold.tallies.target import Target
 
 
-@dataclass(frozen=True)
 class TargetStatistic(Smoothed):
     name, encoder = "target", "TargetEncoder"
     options = (*Smoothed.options, "statistic", "noise")

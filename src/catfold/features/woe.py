@@ -1,7 +1,5 @@
 """Weight of evidence, and the information value that comes of it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from catfold.features.feature import Need
@@ -14,7 +12,6 @@ from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
 
 
-@dataclass(frozen=True)
 class WoE(Smoothed):
     name, encoder = "woe", "WoEEncoder"
     options = (*Smoothed.options, "scorecard")

@@ -69,7 +69,7 @@ def _describe(model: Model, field: Field, label: Any) -> _Levels:
         row = target.classes.index(label)
     # Any encoder of labels is shown on the scale of the mean.
     own = next((x for x in field.features if isinstance(x, Smoothed)), TargetStatistic())
-    chain = TargetStatistic(own.min_count, smooth=own.smooth).learn(field, model.tallies)
+    chain = TargetStatistic(min_count=own.min_count, smooth=own.smooth).learn(field, model.tallies)
     smoothed, prior = chain.links[-1].values[row, 0], chain.prior[row, 0, 0]
     for feature in (x for x in field.features_for(model.tallies) if x.is_mean):
         lookups = model.outputs_of(field, feature)[row].lookups  # which may be of an older fit

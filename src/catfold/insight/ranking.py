@@ -92,7 +92,7 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
     """Of a plan whose one feature is the target's. A column within groups scores nothing."""
     plan.require_fields("rank")
     own: Any = plan.fields[0].features[0]
-    mean = TargetStatistic(own.min_count, smooth=own.smooth)
+    mean = TargetStatistic(min_count=own.min_count, smooth=own.smooth)
     fields = tuple(replace(field, features=(mean,)) for field in plan.fields)
     plan = replace(plan, fields=fields, keep=False, searches=False, covariates=(), exploring=True)
     tallies, encoded = _out_of_fold(plan, rows)
@@ -105,7 +105,7 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
         for at, field in enumerate(fields)
     }
     bands["prior"] = _as_column(np.zeros(rows.size, np.int8), 1)
-    by_band = _out_of_fold(*_on_bands(plan, rows, bands, replace(mean, min_count=1)))[1]
+    by_band = _out_of_fold(*_on_bands(plan, rows, bands, TargetStatistic(smooth=own.smooth)))[1]
     scorer = _Scorer(labels, by_band["prior"])
     twins = _twins(plan, tallies, codes)
 

@@ -79,6 +79,7 @@ class Batches(Source):
             if self._guesses_target and not start and rows.labels:
                 warn_if_class_codes(rows.labels)
             start += rows.size
+            del rows  # with its codes, before more memory is taken
             while stack and 4 * tallies.size >= stack[-1].size:
                 tallies = stack.pop().merge(tallies, plan.measure)
             stack.append(tallies)
