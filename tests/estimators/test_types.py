@@ -106,6 +106,10 @@ assert_type(encoder.encoding_.updated(frame, "y"), cf.Encoding)
 assert_type(encoder.columns_, list[str | tuple[str, ...]])
 assert_type(cf.WoEEncoder().information_value_, dict[str, float])
 cf.load("m").inverse_transform(frame), cf.load("m").crosses_
+cf.load("m").colums_  # type: ignore[attr-defined]
+keys = ["a", cf.DatePart("t", "hour")]
+cf.TargetEncoder(keys, n_jobs=np.int64(2), noise=np.float32(0.1)).table(cf.DatePart("t", "day"))
+cf.DatePart("t", "day_of_week")  # type: ignore[arg-type]
 
 # Neither of these returns the kind that it is given.
 assert_type(cf.OneHotEncoder(sparse=True).fit(array).transform(array), Any)
@@ -144,7 +148,8 @@ def program():
         for parameter in WORDS.split()
         if parameter in getattr(cf, name)().get_params()
     ]
-    return "".join([START, CALLS, *(KINDS.replace("METHOD", m) for m in methods), *wrong])
+    loaded = [f"as_{name}: cf.{name} = cf.load('m')\n" for name in ENCODERS]
+    return "".join([START, CALLS, *(KINDS.replace("METHOD", m) for m in methods), *wrong, *loaded])
 
 
 def complaints(folder, *options, absent=""):

@@ -8,16 +8,21 @@ from sklearn import model_selection
 import catfold
 from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
-from catfold.estimators.base import Encoder
 from catfold.holdouts.folds import SavedSplitter
 from catfold.publishing import public
 
 if TYPE_CHECKING:
 
-    class Loaded(Encoder, Any):  # type: ignore[misc]
+    class Loaded(  # type: ignore[misc]
+        catfold.TableEncoder,
+        catfold.TargetEncoder,
+        catfold.WoEEncoder,
+        catfold.FrequencyEncoder,
+        catfold.OneHotEncoder,
+        catfold.OrdinalEncoder,
+        catfold.BinaryEncoder,
+    ):
         """Only the file knows its class, so it may stand for any encoder."""
-
-        sparse: bool
 
 
 @public
