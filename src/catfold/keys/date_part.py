@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from re import match
 from typing import Any, Self, get_args
 from zoneinfo import ZoneInfo
@@ -19,7 +19,7 @@ from catfold.kernels.arrays import Column, Numbers, gather, take, to_arrow, to_n
 from catfold.keys.dates import BLANK, HEAD_ROWS
 from catfold.keys.distinct import distinct
 from catfold.keys.parts import Part
-from catfold.keys.values import SPACES, Spelling, is_text, matches, parse, plain
+from catfold.keys.values import SPACES, Spelling, is_text, matches, parse, plain, without_views
 from catfold.publishing import public, without_defaults
 
 
@@ -149,13 +149,13 @@ class DatePart(Part):
         return replace(self, zone=_usual_name(self.zone or own))
 
     def array(self, cells: Column) -> Column:
+        cells = self._parsed(cells)
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return (_ARROW.get(self.unit) or getattr(pc, self.unit))(self._local(cells))
         values, codes = distinct(cells, self.source, Spelling(trim=True))
         if is_text(values.type):
-            values = values.take(to_arrow(np.arange(len(values)), matches(values, BLANK)))
-            with suppress(pa.ArrowInvalid):  # Python reads more forms, and words the error
-                values = values.cast(pa.timestamp("us", self.zone and "UTC"))
+            blank = matches(values, BLANK)
+            values = self._parsed(values.take(to_arrow(np.arange(len(values)), blank)))
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
             return self.array(values).take(to_arrow(codes))
         return pa.array(map(self.one, values.to_pylist()), pa.int64()).take(to_arrow(codes))
@@ -198,6 +198,13 @@ class DatePart(Part):
         field = field.replace("isodow", "dow_iso") if dialect == "spark" else field
         return f"CAST(EXTRACT({field} FROM {time}) AS BIGINT)"
 
+    def _parsed(self, cells: Column) -> Column:
+        """Text as times, if Arrow reads it all. Python reads more forms, and words the error."""
+        with suppress(pa.ArrowInvalid):
+            if is_text(cells.type):
+                return without_views(cells).cast(pa.timestamp("us", self.zone and "UTC"))
+        return cells
+
     def _require_zone(self, has_zone: bool) -> None:
         if has_zone != (self.zone is not None):
             wanted = f"in zone {self.zone!r}" if self.zone else "without a zone"
@@ -218,15 +225,20 @@ class DatePart(Part):
             return times.cast(pa.timestamp(times.type.unit))
         seconds = to_numpy(times.cast(pa.int64())) // _TICKS_A_SECOND[times.type.unit]
         days, codes = distinct(to_arrow(seconds // _DAY * _DAY), self.source, Spelling())
-        first, last = (self._offsets(to_numpy(days) + second) for second in (0, _DAY - 1))
+        first, last = (self._offsets(to_numpy(days) + second) for second in (0, _DAY))
         offsets, changing = gather(first, codes), gather(first != last, codes)
         offsets[changing] = self._offsets(seconds[changing])
         return to_arrow(seconds + offsets, to_numpy(times.is_null())).cast(pa.timestamp("s"))
 
     def _offsets(self, seconds: Numbers) -> Numbers:
         inside = seconds.clip(-719_160 * _DAY, 2_932_895 * _DAY).tolist()  # the years 1 to 9999
-        moments = ((_EPOCH + timedelta(seconds=x)).astimezone(_rules(self.zone)) for x in inside)
-        return np.array([(x.utcoffset() or timedelta()).total_seconds() for x in moments], np.int64)
+        return np.array([_offset(self.zone, second) for second in inside], np.int64)
+
+
+@lru_cache(1 << 14)
+def _offset(zone: str | None, second: int) -> int:
+    offset = (_EPOCH + timedelta(seconds=second)).astimezone(_rules(zone)).utcoffset()
+    return int(offset.total_seconds()) if offset else 0
 
 
 def _usual_name(zone: str | None) -> str | None:
