@@ -1,4 +1,7 @@
-"""A fitted encoder without scikit-learn, which the estimators wrap and services load."""
+"""A fitted encoder without scikit-learn, which the estimators wrap and services load.
+
+Methods import what only they need, so that a service that encodes records starts sooner.
+"""
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
@@ -7,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from catfold import hints, routes, updating
+from catfold import hints
 from catfold.backends.frames.frames import library_of, table_for
 from catfold.backends.record import RecordEncoder
 from catfold.backends.sql.tables import write_tables
@@ -55,6 +58,8 @@ class Encodes:
         -------
         {encoded}
         """
+        from catfold import routes
+
         with threads.limit(self._fitted.settings.n_jobs):
             return self._as_configured(routes.transform(self._fitted.model, X))
 
@@ -192,6 +197,7 @@ class Encodes:
             the share of rows that would have to change level, beyond chance. The shares of unseen
             and missing levels stand beside those expected.
         """
+        from catfold import routes
         from catfold.insight.drift import counting, drift_table
 
         model, plan = self._fitted.model, counting(self._fitted.model.plan)
@@ -287,6 +293,8 @@ class Encoding(Encodes):
         Encoding
             Of the old rows and the new. Columns, crosses and joint effects stay as they were.
         """
+        from catfold import routes
+
         with threads.limit(self.settings.n_jobs):
             return replace(self, model=routes.updated(self.model, X, y, sample_weight))
 
@@ -303,6 +311,8 @@ class Encoding(Encodes):
         Encoding
             As if fitted on all the rows, but with this one's joint effects.
         """
+        from catfold import updating
+
         if not isinstance(other, Encoding):
             raise CatfoldError(
                 f"an Encoding cannot merge with {type(other).__name__}. "
