@@ -15,13 +15,13 @@ from catfold.backends.frames.frames import library_of, table_for
 from catfold.backends.record import RecordEncoder
 from catfold.backends.sql.tables import write_tables
 from catfold.errors import CatfoldError, needs_extra, quote
-from catfold.holdouts.folds import SavedSplitter
 from catfold.kernels import threads
 from catfold.model.model import Model
 from catfold.model.settings import Settings
 from catfold.model.table import level_table
 from catfold.publishing import documented, public
 from catfold.saving import file as saved
+from catfold.saving.pickles import packed, unpacked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -346,24 +346,3 @@ class Encoding(Encodes):
         return self  # it never changes, and a copy would go through the saved bytes
 
     __copy__ = __deepcopy__
-
-
-def packed(parameters: dict[str, Any]) -> dict[str, Any]:
-    """For a pickle: without our private record of a splitter, or keys that skops cannot hold."""
-    state = dict(parameters)
-    if type(cv := state.get("cv")) is SavedSplitter:
-        state |= {"cv": None, "_saved_cv": (cv.name, cv.parameters)}
-    for name in ("parents", "order"):
-        if type(state.get(name)) is dict:
-            state[f"_{name}_pairs"] = list(state.pop(name).items())
-    return state
-
-
-def unpacked(state: dict[str, Any]) -> dict[str, Any]:
-    state = dict(state)
-    if parts := state.pop("_saved_cv", None):
-        state["cv"] = SavedSplitter(*parts)
-    for name in ("parents", "order"):
-        if f"_{name}_pairs" in state:
-            state[name] = dict(state.pop(f"_{name}_pairs"))
-    return state

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from catfold import hints
 from catfold.backends.frames.frames import library_of
-from catfold.encoding import Encoding, packed, unpacked
+from catfold.encoding import Encoding
 from catfold.errors import CatfoldError
 from catfold.estimators.containers import as_configured
 from catfold.estimators.display import NotesSkipped
@@ -19,6 +19,7 @@ from catfold.features.feature import Need
 from catfold.model.settings import Settings
 from catfold.publishing import documented
 from catfold.routes import fit_table
+from catfold.saving.pickles import packed, unpacked
 
 if TYPE_CHECKING:
     # scikit-learn has no types, and an untyped base would allow any attribute.

@@ -1,5 +1,6 @@
 """Features from how often a level occurs."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from catfold.tallies.tallies import Tallies
 
 
 class Count(Feature):
+    @abstractmethod
     def so_far(self, field: Field, seen: RowSums) -> Any:
         """Under `Past`, from the rows that each row sees."""
-        raise NotImplementedError
 
     def _pool(self, field: Field, tallies: Tallies) -> Pool:
         # Under Past a row has its level's own count so far, which a pool's would not continue.

@@ -1,5 +1,6 @@
 """What every feature has. Routes ask what a feature needs, and never what it is called."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, ClassVar
@@ -23,7 +24,7 @@ class Need(Enum):
     ROW_WEIGHTS = auto()
 
 
-class Feature:
+class Feature(ABC):
     """Reads a field's tallies, and gives lookup tables."""
 
     name: ClassVar[str]
@@ -52,9 +53,9 @@ class Feature:
         """Whether its values are on the scale of the target's mean."""
         return False
 
+    @abstractmethod
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         """If the tallies have folds, the outputs have training tables."""
-        raise NotImplementedError
 
     def known(self, field: Field, tallies: Tallies) -> Mask:
         """The levels that have a value of their own. `unseen="error"` refuses the others."""
@@ -69,7 +70,7 @@ class Feature:
         return False
 
     def invert(self, field: Field, tallies: Tallies, values: Sequence[Numbers]) -> Codes:
-        """From the values of its outputs to each row's level."""
+        """From the values of its outputs to each row's level. Only an `InvertibleEncoder` asks."""
         raise NotImplementedError
 
     def unseen_or(self, default: float) -> float:

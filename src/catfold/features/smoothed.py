@@ -1,5 +1,6 @@
 """Features from the target: a statistic of each level, pulled toward its parent or the prior."""
 
+from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
 
@@ -48,8 +49,8 @@ class Smoothed(Feature):
     def quantile(self) -> float | None:
         return None
 
-    def estimator(self, target: Target) -> Mean:
-        raise NotImplementedError
+    @abstractmethod
+    def estimator(self, target: Target) -> Mean: ...
 
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         """An output for each row of the target array."""

@@ -34,13 +34,13 @@ def load_template() -> "Template":
     return environment.from_string(source, {"cell": cell})
 
 
-def render(model: Model, ranking: list[dict[str, Any]], rows: int) -> str:
+def render(template: "Template", model: Model, ranking: list[dict[str, Any]], rows: int) -> str:
     target, size = model.tallies.target, model.tallies.vocabulary.size
     assert target
     doubtful = [e for e in ranking if e["flags"] or max(e["missing_share"], e["rare_share"]) > 0.5]
     doubtful.sort(key=lambda entry: ("leak" not in entry["flags"], not entry["flags"]))
     crosses = [field for field in model.plan.fields if field.gain is not None]
-    return load_template().render(
+    return template.render(
         rows=rows,
         target={"name": model.plan.target, "kind": target.kind, "event": target.event},
         classes=len(target.classes),

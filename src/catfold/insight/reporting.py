@@ -61,13 +61,13 @@ def report(
 
 
 def write_report(plan: Plan, rows: Rows, path: str | os.PathLike[str]) -> None:
-    load_template()  # so that a missing library shows before the work
+    template = load_template()  # first, so that a missing library shows before the work
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
     ranking = rank_rows(plan, rows).to_pylist()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CatfoldWarning)  # the ranking has given them
         model = fit(replace(plan, exploring=True), Memory(rows))
-    page = render(model, ranking, rows.size)
+    page = render(template, model, ranking, rows.size)
     with replacing(path) as file:
         file.write(page.encode())

@@ -86,7 +86,7 @@ class Plan:
     @cached_property
     def features(self) -> list[Feature]:
         """Fields share theirs as a rule, so there are few."""
-        return list({id(x): x for field in self.fields for x in field.features}.values())
+        return list(dict.fromkeys(feature for field in self.fields for feature in field.features))
 
     @cached_property
     def needs(self) -> dict[Need, Feature]:
