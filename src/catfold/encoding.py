@@ -187,27 +187,43 @@ class Encodes:
         return table_for(level_table(model, model.plan.field(column)), self._fitted.library)
 
     @documented
-    def drift(self, X: hints.Table) -> Any:
+    def drift(
+        self,
+        X: hints.Table,
+        y: hints.Vector = None,
+        sample_weight: hints.Vector = None,
+        *,
+        columns: hints.Columns = None,
+        fail_above: hints.Number | None = None,
+    ) -> Any:
         """Measure, for each column, how far these rows differ from those of the fit.
 
         Parameters
         ----------
         {X}
+        y : array-like of shape (rows,) or column name, optional
+            Labels, to compare the levels' means as well. A lazy table takes only a name.
+        {sample_weight}
+        columns : column name or list, optional
+            The encoded columns and crosses to compare; `X` needs no others. By default all but
+            the crosses that a search found.
+        fail_above : float, optional
+            The size, from 0 to 1, above which a real shift fails. With 0 any real shift does. The
+            default lets ordinary days pass.
 
         Returns
         -------
         table
             A row for each column; pandas or Polars if `X` is, and else PyArrow. `drifted` says
-            whether a random sample would differ this much less than once in 1,000, and `shift` is
-            the share of rows that would have to change level, beyond chance. The shares of unseen
-            and missing levels stand beside those expected.
+            whether a shift is both real and large. `p_value` says how real, and `shift` how large:
+            the share of rows that would have to change level, beyond chance. `psi` is the
+            population stability index. The shares of unseen and missing levels stand beside those
+            expected. With labels, `means_shift` and `means_p_value` judge the levels' means.
         """
-        from catfold import routes
-        from catfold.insight.drift import counting, drift_table
+        from catfold.insight.drift import drift
 
-        model, plan = self._fitted.model, counting(self._fitted.model.plan)
         with threads.limit(self._fitted.settings.n_jobs):
-            found = drift_table(plan, model.tallies, routes.tallies_of(plan, X))
+            found = drift(self._fitted.model, X, y, sample_weight, columns, fail_above)
         return table_for(found, library_of(X))
 
     def verify(

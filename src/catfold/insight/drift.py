@@ -6,17 +6,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from catfold import routes
 from catfold.errors import CatfoldError
 from catfold.features.field import Field
 from catfold.insight.shift import chi_square, unseen_chance
 from catfold.insight.wording import level_names
 from catfold.kernels.arrays import UNSEEN, Floats
 from catfold.keys.vocabulary import Vocabulary
+from catfold.model.model import Model
 from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
 
 FALSE_ALARMS = 0.001
 MOVERS = 3
+
+
+def drift(model: Model, X: Any, y: Any, weight: Any, columns: Any, fail_above: Any) -> pa.Table:
+    if any(given is not None for given in (y, weight, columns, fail_above)):
+        raise NotImplementedError("drift takes only X so far.")
+    plan = counting(model.plan)
+    return drift_table(plan, model.tallies, routes.tallies_of(plan, X))
 
 
 def counting(plan: Plan) -> Plan:
