@@ -111,6 +111,12 @@ def real_column(name: object, parameter: str) -> str:
     return str(name)
 
 
+def true_or_false(value: object, parameter: str) -> bool:
+    if type(value).__name__ != "bool":  # Python's or NumPy's
+        raise CatfoldError(f"{parameter}={value!r} is not valid. Give True or False.")
+    return bool(value)
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import of an optional dependency into its install command."""

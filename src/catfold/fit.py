@@ -21,6 +21,7 @@ from catfold.model.plan import Plan
 from catfold.model.sample import Sample, sample_size
 from catfold.model.unseen import Watch
 from catfold.model.weights import warn_if_constant
+from catfold.tallies.periods import trimmed
 from catfold.tallies.tallies import Tallies
 
 
@@ -123,8 +124,10 @@ def fit_fields(
     plan: Plan, tallies: Tallies, source: Source | None = None, training: bool = False
 ) -> tuple[Tallies, tuple[Output, ...], tuple[Watch, ...]]:
     """Takes each field from sums to values in turn, so that only its own fold tables are held."""
-    counts: dict[Key, Any] = dict.fromkeys(plan.keys)  # in this order, whichever thread is first
-    labelled = {}
+    tallies = trimmed(tallies, plan.recent_keys)
+    # In this order, whichever thread is first.
+    counts: dict[Key, Any] = {key: tallies.counts.get(key) for key in plan.tallied_keys}
+    labelled = {key: own for key, own in tallies.labelled.items() if key in counts}
 
     def fit_field(field: Field) -> tuple[list[Output], list[Watch]]:
         own = source.tally(field, tallies) if source else tallies
@@ -132,7 +135,8 @@ def fit_fields(
             checks.warn_of_pure_folds(plan, field.key, own)
         outputs = []
         for feature in field.features_for(own):
-            outputs += (made := feature.outputs(field, own))
+            made = [x for timed in field.each_for(feature) for x in feature.outputs(timed, own)]
+            outputs += made
             if source and training and Need.LABELS in feature.needs:
                 checks.require_held_out(feature, made, source.folds, plan.row_by_row)
         warn_if_constant(plan, own, field, outputs)
@@ -152,5 +156,6 @@ def fit_fields(
     done = dict(zip(by_size, threads.spread(fit_field, by_size, work), strict=True))
     outputs = tuple(output for field in plan.fields for output in done[field][0])
     watches = tuple(watch for field in plan.fields for watch in done[field][1])
-    vocabulary = tallies.vocabulary.only(plan.keys)
-    return Tallies(vocabulary, counts, labelled, tallies.target, tallies.orders), outputs, watches
+    vocabulary = tallies.vocabulary.only(plan.tallied_keys)
+    tallies = replace(tallies, vocabulary=vocabulary, counts=counts, labelled=labelled, rows=None)
+    return tallies, outputs, watches

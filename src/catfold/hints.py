@@ -1,6 +1,7 @@
 """The types of the public parameters."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -31,6 +32,7 @@ type Feature = Literal[
 
 type Whole = int | np.integer
 type Number = float | np.floating | Whole
+type Span = str | timedelta | np.timedelta64 | Number
 type Column = Name | Sequence[Name]
 type Columns = Name | Iterable[object] | None  # a list of names and parts is list[object]
 type Crosses = Literal["auto"] | Sequence[tuple[Name, ...] | list[Any]] | Mapping[Any, Any] | None

@@ -26,6 +26,11 @@ def merge(ours: Model, theirs: Model) -> Model:
             f"only one of the encoders encodes {quote(field.name for field in odd)}. "
             f"Give both the same `{parameter}`."
         )
+    if odd := [x for key, x in first.items() if x.recencies != second[key].recencies]:
+        raise CatfoldError(
+            f"the encoders differ in the half_life or window of {quote(x.name for x in odd)}. "
+            "Give both the same spans, written alike, and not 'auto'."
+        )
     targets = ours.plan.target, theirs.plan.target
     if ours.tallies.target and None not in targets and targets[0] != targets[1]:
         raise CatfoldError(

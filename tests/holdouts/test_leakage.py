@@ -259,7 +259,7 @@ def test_a_holdout_cannot_follow_the_target(cv, groups):
 @pytest.mark.parametrize("given", [pd.Series, np.array, list])
 def test_nor_the_target_given_as_values(cv, kind, given):
     rows = DATA.astype({"late": kind})
-    with pytest.raises(cf.CatfoldError, match="'late' is the target, so a holdout"):
+    with pytest.raises(cf.CatfoldError, match=r"'late' (is the target, so a holdout|holds bool)"):
         cf.TargetEncoder("city", cv=cv).fit_transform(rows, given(rows.late))
 
 

@@ -15,12 +15,12 @@ DATA = trips().assign(when=lambda rows: pd.to_datetime(rows.day, unit="D"))
 NEW = DATA.replace("c1", "new")[:50]
 NAMES = {
     "encoder": "class arguments",
-    "inputs": "columns skipped target weight known_at types file_types compose positional "
+    "inputs": "columns skipped target weight dropped types file_types compose positional "
     "resampled trim ignore_case keep sparse",
     "parts": "kind column options order",
     "keys": "parts levels",
     "fields": "name key named gain holdout notations suffixed defaults "
-    "features if_few_levels known",
+    "features if_few_levels known periods",
     "measures": "target_type positive counted labels",
     "tallies": "key measure unit sums",
     "outputs": "name feature field type indicators combine lookups",
@@ -58,7 +58,7 @@ def test_every_name_is_the_documented_one(tmp_path):
     encoder = cf.TableEncoder(columns, features=list(OPTIONS), crosses=None)
     encoder.fit(DATA, "late", DATA.id % 3 + 0.5).save(tmp_path / "m")
     header = header_of(tmp_path / "m")
-    assert list(header) == ["format", "version", *NAMES]
+    assert list(header) == ["format", "version", *NAMES, "time"]
     for name, entries in NAMES.items():
         entry = header[name] if isinstance(header[name], dict) else header[name][0]
         assert sorted(entry) == sorted(entries.split())

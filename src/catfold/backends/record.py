@@ -47,6 +47,7 @@ class RecordEncoder:
         self.watches = [
             (self.place[watch.field.key], watch.unknown.data, watch) for watch in model.watches
         ]
+        self.hindsight = model.hindsight
         self.steps = {output.name: self._steps_for(output) for output in model.outputs}
         self.layouts: dict[tuple[Any, ...], list[Step]] = {}
 
@@ -78,6 +79,8 @@ class RecordEncoder:
                     parts = map(self.model.plan.parts.__getitem__, watch.field.key)
                     raise watch.error(1, [[part.one(record[part.source]) for part in parts]])
                 watch.warn()
+        if (later := self.hindsight) and later.sees_one(record.get(later.column)):
+            later.warn()
         result = {}
         for name, place, table in steps:
             if place >= 0:

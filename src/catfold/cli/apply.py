@@ -12,6 +12,7 @@ from catfold.cli import options
 from catfold.cli.flags import take_read_options
 from catfold.cli.summary import columns_used, print_summary, unseen_shares
 from catfold.files.inputs import InputFile, PassedThrough
+from catfold.files.reading.numbers import NumberReader
 from catfold.files.reading.paths import Paths
 from catfold.files.writing import check_outputs, output_kind, table_writer
 from catfold.kernels import threads
@@ -50,12 +51,20 @@ def apply(encoder: str, path: Paths, output: str, n_jobs: int | None, **flags: A
     unseen = {field.name: 0 for field in singles}
     overlap = LevelCounts(model.tallies.counts) if model.plan.holds_out else None
     with threads.limit(n_jobs or None), table_writer(output) as write:
-        passed = PassedThrough(model, table)
+        passed, too_early = PassedThrough(model, table), False
+        later = (
+            model.hindsight if model.hindsight and model.hindsight.column in table.names else None
+        )
+        clock = NumberReader(
+            table, [later.column] if later and later.column in table.untyped else []
+        )
         for batch in table.batches("Encoding"):
             codes = model.codes(partial(data.read, batch), len(batch))
             frame = ArrowFrame(passed.of(batch, typed))
             write(assemble_table(model, frame, model.values(codes, len(batch))))
             rows += len(batch)
+            if later and not too_early:
+                too_early = later.sees(partial(data.times, batch, numbers=clock))
             if overlap:
                 overlap.add(codes)
             for field in singles:
@@ -66,5 +75,7 @@ def apply(encoder: str, path: Paths, output: str, n_jobs: int | None, **flags: A
             "label. Train a model on the output of `catfold encode`, not on this.",
             err=True,
         )
+    elif later and too_early:
+        later.warn()
     lines = columns_used(model, table) | unseen_shares(unseen, rows)
     print_summary(f"Encoded {rows:,} rows to {output}", lines, output)

@@ -48,6 +48,7 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
     target_type_: Literal["continuous", "binary", "multiclass"] | None
     classes_: NDArray[Any] | None
     positive_: Any
+    half_life_: dict[str, Any]
 
     _as_configured = as_configured
 
@@ -214,7 +215,8 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
 
     def _adopt(self, fitted: Encoding) -> None:
         """Take on a fitted encoding, and show its main facts as attributes."""
-        vars(self).pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "half_life_"):
+            vars(self).pop(name, None)
         vars(self).update(_facts(fitted), encoding_=fitted)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -247,6 +249,8 @@ def _facts(fitted: Encoding) -> dict[str, Any]:
     }
     if not plan.positional:
         facts["feature_names_in_"] = np.array(plan.inputs, object)
+    if plan.past and plan.past.half_life == "auto":
+        facts["half_life_"] = {x.name: x.recency and x.recency.length for x in plan.fields}
     if target is not None:
         classes = np.array(target.classes or (0, 1)) if target.kind != "continuous" else None
         facts.update(target_type_=target.kind, classes_=classes, positive_=target.event)

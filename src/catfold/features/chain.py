@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from catfold.features.field import Field
 from catfold.features.output import Lookup
 from catfold.features.pooling import Pool
 from catfold.features.smoothing.rules import PseudoCount, Rule
 from catfold.features.smoothing.statistic import Mean, Spread
 from catfold.holdouts.row_sums import RowSums
 from catfold.kernels.arrays import Codes, Floats, Key, Mask
+from catfold.tallies.recency import Window
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Tally
 
@@ -31,7 +33,7 @@ class Chain:
 
     statistic: Mean
     links: list[Link]
-    overall: Tally  # of all levels, in each view
+    overall: Tally  # of all levels and all time, in each view
     prior: Floats  # (outputs, views, 1), finished
     views: Codes | None  # the view of each fold, if several share one
 
@@ -61,7 +63,7 @@ class Chain:
         deviation: Floats = scale * np.sqrt(variance).ravel()
         return deviation if self.views is None else deviation[self.views]
 
-    def by_row(self, row: int, in_time: bool, min_count: int, seen: RowSums) -> Any:
+    def by_row(self, row: int, field: Field, min_count: int, seen: RowSums) -> Any:
         """Each training row's value, from the rows that it has `seen`.
 
         In time, nothing may depend on later rows, even without their labels: whether a level comes
@@ -72,17 +74,24 @@ class Chain:
         rules = [_rule_for(link.rule, row) for link in self.links]
 
         def formula(tallies: list[Tally], counts: list[Any]) -> Any:
-            found = statistic.evidence(tallies[0], xp)
-            value = prior = xp.where(found.weight > 0, found.estimate, start)
+            prior = start
+            for found in (statistic.evidence(x, xp) for x in tallies[len(rules) :]):
+                prior = xp.where(found.weight > 0, found.estimate, prior)
+            value = prior
             for link, rule in enumerate(rules):
-                found, above = statistic.evidence(tallies[link + 1], xp), value
+                found, above = statistic.evidence(tallies[link], xp), value
                 value = found.smoothed(rule, above, xp)
                 if counts:
                     value = xp.where(counts[link] >= min_count, value, above)
             return statistic.finish(value, found, prior, xp)
 
-        tallies = [seen.tally(x.key, None if in_time else x.pool.slots) for x in self.links]
-        tallies.insert(0, seen.tally(None))
+        in_time, recency = field.holdout == "past", field.recency
+        tallies = [
+            seen.tally(x.key, recency, None if in_time else x.pool.slots) for x in self.links
+        ]
+        # A window may be empty where earlier labels are not.
+        tallies += [seen.tally(None)] if isinstance(recency, Window) else []
+        tallies.append(seen.tally(None, recency))
         counts = [seen.rows(link.key) for link in self.links if in_time and min_count > 1]
         own = [replace(x, sums=x.sums[row], squares=x.squares[row]) for x in tallies]
         return seen.apply(formula, own, counts)

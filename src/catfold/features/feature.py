@@ -30,6 +30,7 @@ class Feature(ABC):
     name: ClassVar[str]
     encoder: ClassVar[str | None] = None  # the public class that gives this feature alone
     unseen_words: ClassVar[tuple[str, ...]] = ()  # which that class takes; with "nan", numbers too
+    follows_time: ClassVar[bool] = False  # under `Past` it sees earlier rows, by `Field.recency`
     # The attributes that are taken from the parameters of the same names, and saved.
     options: ClassVar[tuple[str, ...]] = ("min_count", "unseen", "dtype")
 

@@ -1,12 +1,13 @@
 """A field: a column or a cross, and the features that it gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from catfold.kernels.arrays import Key
 from catfold.keys.notation import Notations
+from catfold.tallies.recency import Recency
 from catfold.tallies.tallies import Tallies
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Field:
     if_few_levels: tuple[Feature, ...] = ()  # used instead with fewer levels than classes
     gain: float | None = None  # of a cross that the search found
     notations: Notations = ()  # of columns whose text is not to be sorted as text
+    recencies: tuple[Recency, ...] = ()  # features that follow time give outputs for each
 
     @property
     def name(self) -> str:
@@ -47,6 +49,18 @@ class Field:
             return [self.key]
         return [self.key[: end + 1] for end in range(len(self.key))]
 
+    @property
+    def recency(self) -> Recency | None:
+        """The one that a feature follows."""
+        return self.recencies[0] if self.recencies else None
+
+    def each_for(self, feature: Feature) -> list[Field]:
+        """The field with each recency in turn, if the feature follows time."""
+        if not self.recencies:
+            return [self]
+        own = [(recency,) for recency in self.recencies] if feature.follows_time else [()]
+        return [replace(self, recencies=recencies) for recencies in own]
+
     def features_for(self, tallies: Tallies) -> tuple[Feature, ...]:
         if self.if_few_levels and tallies.target and len(self.key) == 1:
             levels = np.count_nonzero(tallies.counts[self.key].rows)
@@ -56,9 +70,9 @@ class Field:
 
     def output_name(self, feature: Feature, label: object = None) -> str:
         """`label` is a class of a multiclass target."""
-        if label is not None:
-            return f"{self.name}_{feature.name}_{safe_text(str(label))}"
-        return f"{self.name}_{feature.name}" if self.suffixed else self.name
+        ends = [] if label is None else [safe_text(str(label))]
+        ends += [self.recency.label] if self.recency and self.recency.label else []
+        return "_".join([self.name, feature.name, *ends]) if ends or self.suffixed else self.name
 
 
 def safe_text(text: str) -> str:

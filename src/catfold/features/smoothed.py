@@ -17,6 +17,7 @@ from catfold.features.smoothing.rules import PseudoCount, Rule, Sigmoid
 from catfold.features.smoothing.statistic import Mean
 from catfold.holdouts.hazards import MOST_SAFE_FOLDS
 from catfold.kernels.arrays import TINY, Codes, Floats, Key
+from catfold.tallies.periods import tally_now
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.target import Target
 
@@ -29,7 +30,7 @@ WIDER_FOLDS, ENOUGH_EVENTS = 5, 5_000
 
 
 class Smoothed(Feature):
-    unseen_words = ("prior", "error", "nan")
+    unseen_words, follows_time = ("prior", "error", "nan"), True
     options = (*Feature.options, "smooth")
 
     smooth: str | float | Sigmoid | None = "auto"
@@ -63,8 +64,7 @@ class Smoothed(Feature):
             if self.noise:
                 output = replace(output, noise=partial(chain.noise, self.noise, row))
             if field.holdout in ("past", "rows"):
-                in_time = field.holdout == "past"
-                output = replace(output, by_row=partial(chain.by_row, row, in_time, self.min_count))
+                output = replace(output, by_row=partial(chain.by_row, row, field, self.min_count))
             outputs.append(output)
         return outputs
 
@@ -74,6 +74,7 @@ class Smoothed(Feature):
         statistic, fixed = self.estimator(target), self._fixed_rule(field, tallies)
         kind = "" if Need.NUMBERS in self.needs else "binary" if target.rates else target.kind
         views = self._wider_folds(field, tallies)
+        ever = self.learn(replace(field, recencies=()), tallies) if field.recency else None
         links: list[Link] = []
         # The parents' values: as they are reported, and as each fold has them without the shared
         # prior, so that no strength depends on a fold's own labels.
@@ -81,19 +82,24 @@ class Smoothed(Feature):
         for key in field.chain:
             pool = Pool.of(tallies, key, self.min_count, nested=bool(links))
             parents = pool.for_slots(tallies.vocabulary.halves(key)[0]) if links else None
-            tally = pool.add_up(tallies.labelled[key])
+            tally = pool.add_up(tally_now(tallies, key, field.recency))
             tally = tally if views is None else tally.in_fewer_folds(WIDER_FOLDS)
             blocks = Blocks(statistic, tally, parents=parents)
             blocks, observed, centre = self._observe(blocks, tallies, key, pool, fixed)
             rule = fixed or observed.learn(blind, kind)
+            if ever and isinstance(rule, PseudoCount):
+                rule = _no_stronger(rule, ever.links[len(links)].rule)
             if above is None or blind is None:
                 overall, prior = blocks.overall, self._prior(blocks, rule, centre, fixed)
+                if ever:  # as training rows have it
+                    told = statistic.evidence(overall).weight.any()
+                    prior = centre = statistic.overall(overall if told else ever.overall)
                 above, blind = prior, centre
             links.append(Link(key, pool, rule, pool.for_levels(blocks.values(rule, above, prior))))
             if key != field.key:
                 above, blind = (pool.for_levels(blocks.values(rule, x)) for x in (above, blind))
         finished = statistic.finish(prior, statistic.evidence(overall), prior)
-        return Chain(statistic, links, overall, finished, views)
+        return Chain(statistic, links, ever.overall if ever else overall, finished, views)
 
     def _observe(
         self, blocks: Blocks, tallies: Tallies, key: Key, pool: Pool, fixed: Rule | None
@@ -134,3 +140,9 @@ class Smoothed(Feature):
             counts = tallies.counts[field.key]
             return PseudoCount(_CROSS_ROWS * counts.weight.sum() / counts.rows.sum())
         return self.rule
+
+
+def _no_stronger(recent: PseudoCount, ever: Rule) -> PseudoCount:
+    """Recent rows may be too few to show what all rows do: that levels differ."""
+    assert isinstance(ever, PseudoCount)
+    return PseudoCount(np.minimum(recent.rows, ever.rows))

@@ -7,6 +7,7 @@ from catfold.features.field import Field
 from catfold.features.smoothed import Smoothed
 from catfold.features.smoothing.statistic import Mean, WeightOfEvidence
 from catfold.kernels.arrays import TINY
+from catfold.tallies.periods import tally_now
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
@@ -37,7 +38,7 @@ class WoE(Smoothed):
         """
         chain, held_out = self.learn(field, tallies), field.holdout is not None
         statistic, link = chain.statistic, chain.links[-1]
-        tally = link.pool.add_up(tallies.labelled[field.key])
+        tally = link.pool.add_up(tally_now(tallies, field.key, field.recency))
         rate, uneven = statistic.overall(tally), tally.uneven or tally
         value = 0.0
         for event, weight, squares in (

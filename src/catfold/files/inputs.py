@@ -10,7 +10,8 @@ from catfold.files.reading.numbers import NA_MARKERS, NumberReader, trimmed_cell
 from catfold.files.reading.paths import Paths
 from catfold.files.reading.source import AS_NUMBERS, ReadOptions
 from catfold.files.reading.table import Table
-from catfold.files.reading.times import read_times
+from catfold.files.reading.times import read_times, spells_dates
+from catfold.holdouts.past import has_durations
 from catfold.kernels.arrays import Column, to_arrow
 from catfold.keys.levels import Levels
 from catfold.keys.values import Spelling, is_text, matches
@@ -85,6 +86,19 @@ class InputFile:
         if part.reads_times and (part.source in self.table.untyped or self.has_format(cells)):
             cells = read_times(part.source, cells, self.table.options)
         return part.array(cells)
+
+    def times(self, batch: pa.Table, name: str, numbers: NumberReader) -> Column:
+        """A column that `Past` names, as times or numbers."""
+        assert self.plan.past
+        cells, options, profile = batch[name], self.table.options, numbers.profiles.get(name)
+        dated = self.has_format(cells) or bool(profile and profile.odd)
+        if not (dated or options.time_format) and (profile or pa.types.is_integer(cells.type)):
+            dated = spells_dates(name, cells, has_durations(self.plan.past))
+        if dated:
+            return read_times(name, cells, options)
+        if profile:
+            numbers.require_numbers(name, "the time column")
+        return numbers.read(name, cells) if profile else cells
 
     def has_format(self, times: Column) -> bool:
         """Whether --time-format says how to read them as dates."""

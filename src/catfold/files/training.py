@@ -1,8 +1,8 @@
 """A file to learn from, as a source of batches or read whole."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -21,9 +21,7 @@ from catfold.files.reading.numbers import NumberReader
 from catfold.files.reading.paths import Paths
 from catfold.files.reading.source import ReadOptions
 from catfold.files.reading.table import Table
-from catfold.files.reading.times import read_times, spells_dates
 from catfold.holdouts.copies import GROUP, WEIGHT, Copies
-from catfold.holdouts.past import Past
 from catfold.holdouts.repeats import sample_positions
 from catfold.kernels import threads
 from catfold.kernels.arrays import Column, Numbers, take_rows
@@ -44,7 +42,7 @@ class TrainingFile(Batches):
     def __init__(self, file: InputFile, numbers: NumberReader, labels: LabelReader | None) -> None:
         super().__init__()
         self.table, self.plan, self.read = file.table, file.plan, file.read
-        self.numbers, self.labels, self.has_format = numbers, labels, file.has_format
+        self.file, self.numbers, self.labels = file, numbers, labels
         self.needed = self.plan.with_reserved(self.plan.columns_read)
         self.noise = Noise(self.plan.seed)
         self.together: Together | None = None
@@ -72,6 +70,8 @@ class TrainingFile(Batches):
         """`plan` is the model's, with this file's target and weight."""
         reserved = [name for name in (plan.target, plan.weight) if name]
         file = InputFile.for_model(path, options, model, reserved, learning=True)
+        plan = plan.for_table(file.table.names)
+        reserved = reserved_columns(plan.past, *reserved)
         numbers = _number_reader(file.table, [], reserved, plan.weight)
         classes = model.tallies.target.classes if model.tallies.target else ()
         labels = _label_reader(file.table, plan.target, numbers, plan.measure, classes)
@@ -109,10 +109,10 @@ class TrainingFile(Batches):
     def rows(self, table: pa.Table) -> Rows:
         plan, rows = self.plan, self._bare_rows(table)
         numbers = {x: self._numbers(table, x) for x in plan.covariates if x in table.column_names}
-        times = self._times(table, plan.holdout) if isinstance(plan.holdout, Past) else {}
         name = WEIGHT if self.together else plan.weight
         weight = None if name is None else read_weights(self._numbers(table, name))
-        return replace(rows, y=self._labels(table), weight=weight, typed={**numbers, **times})
+        typed = {**numbers, **self._times(table)}
+        return replace(rows, y=self._labels(table), weight=weight, typed=typed).in_time(plan)
 
     def copies(self, plan: Plan) -> Copies | None:
         return self._copies
@@ -158,19 +158,12 @@ class TrainingFile(Batches):
         cells = batch[name]
         return self.numbers.read(name, cells) if name in self.numbers.profiles else cells
 
-    def _times(self, batch: pa.Table, past: Past) -> Mapping[str, Column]:
-        return {name: self._time(batch, name, past) for name in reserved_columns(past)}
-
-    def _time(self, batch: pa.Table, name: str, past: Past) -> Column:
-        cells, options, profile = batch[name], self.table.options, self.numbers.profiles.get(name)
-        dated = self.has_format(cells) or bool(profile and profile.odd)
-        if not (dated or options.time_format) and (profile or pa.types.is_integer(cells.type)):
-            dated = spells_dates(name, cells, isinstance(past.delay, timedelta))
-        if dated:
-            return read_times(name, cells, options)
-        if profile:
-            self.numbers.require_numbers(name, "the time column")
-        return self._numbers(batch, name)
+    def _times(self, batch: pa.Table) -> Mapping[str, Column]:
+        """Times that cannot be read are missing, unless they are needed."""
+        times = reserved_columns(self.plan.past)
+        with suppress(*self.plan.passed_over):
+            return {name: self.file.times(batch, name, self.numbers) for name in times}
+        return dict.fromkeys(times, pa.nulls(len(batch)))
 
 
 def _columns_named(asked: Settings) -> list[str]:

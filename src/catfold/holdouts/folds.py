@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold import hints
-from catfold.errors import CatfoldError, real_column
+from catfold.errors import CatfoldError, real_column, true_or_false
 from catfold.kernels.arrays import Codes, Column, Floats, gather, to_numpy
 from catfold.kernels.limits import MAX_FOLDS
 from catfold.keys.levels import Levels
@@ -37,6 +37,8 @@ class Folds:
         The number of folds, 2 or more.
     by : column name, optional
         Rows with the same value in this column share a fold. By default the column is not encoded.
+    keep : bool, default True
+        Whether the column of groups stays in the result.
 
     Examples
     --------
@@ -52,13 +54,17 @@ class Folds:
 
     n: int
     by: str | None
+    keep: bool = True
 
-    def __init__(self, n: hints.Whole = 10, by: str | int | None = None) -> None:
+    def __init__(
+        self, n: hints.Whole = 10, by: str | int | None = None, *, keep: bool = True
+    ) -> None:
         if not isinstance(n, int | np.integer) or not 2 <= n <= MAX_FOLDS:
             raise CatfoldError(
                 f"cv asks for {n!r} folds. Give 2 to {MAX_FOLDS:,}, or cv=None for no holdout."
             )
-        vars(self).update(n=int(n), by=None if by is None else real_column(by, "by"))
+        by = None if by is None else real_column(by, "by")
+        vars(self).update(n=int(n), by=by, keep=true_or_false(keep, "keep"))
 
     __repr__ = without_defaults
 

@@ -1,18 +1,17 @@
 """The holdout for rows in time."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from catfold import hints
-from catfold.errors import CatfoldError, real_column
-from catfold.kernels.arrays import Column, Numbers, to_numpy
-from catfold.keys.values import is_number, type_name
+from catfold.errors import CatfoldError, real_column, true_or_false
+from catfold.holdouts import spans
 from catfold.publishing import public, without_defaults
+from catfold.tallies.recency import RECENCIES, Recency
+
+MOST_SPANS = 20
 
 
 @public
@@ -21,16 +20,25 @@ class Past:
     """A holdout for `cv`: encode each row from the labels known strictly before its `time`.
 
     Rows may come in any order, and keep it. A row that sees no label starts from the overall mean.
+    A span is text such as "8h" or "28d", a timedelta or, for times that are numbers, a number.
 
     Parameters
     ----------
     time : column name
-        When each row is to be encoded: datetimes, dates or numbers, with none missing.
-    delay : timedelta or float, optional
-        How long after its row's time a label is known: a timedelta for dates and datetimes, a
-        number for numbers.
+        When each row is to be encoded: datetimes, dates, ISO text or numbers, with none missing.
+    delay : span, optional
+        How long after its row's time a label is known.
     known_at : column name, optional
-        When each row's label is known, in place of `delay`.
+        When each row's label is known, in place of `delay`. A row that lacks both that and its
+        label is pending: it is encoded, and teaches nothing.
+    half_life : span, list of spans or "auto", optional
+        A row counts half as much for each half-life of its age, and `transform` gives the values
+        as of the newest row learned. A list gives outputs for each span, as `city_target_28d`.
+        "auto" takes for each column the one, or none, with which earlier rows best predict later.
+    window : span or list of spans, optional
+        In place of `half_life`: only rows no older than this count.
+    keep : bool, default True
+        Whether the columns of `time` and `known_at` stay in the result.
 
     Examples
     --------
@@ -40,154 +48,86 @@ class Past:
     >>> encoder = cf.TargetEncoder(smooth=0, cv=cf.Past("day"))
     >>> encoder.fit_transform(X, [10.0, 20.0, 30.0, 70.0])["shop"].tolist()
     [32.5, 10.0, 10.0, 20.0]
+    >>> encoder = cf.TargetEncoder(smooth=0, cv=cf.Past("day", half_life=1))
+    >>> encoder.fit_transform(X, [10.0, 20.0, 30.0, 70.0])["shop"].round(9).tolist()
+    [32.5, 10.0, 10.0, 22.0]
     """
 
     time: str
-    delay: Any
-    known_at: str | None
+    delay: Any = None
+    known_at: str | None = None
+    half_life: Any = None
+    window: Any = None
+    keep: bool = True
 
     def __init__(
         self,
         time: str | int,
-        delay: timedelta | np.timedelta64 | hints.Number | None = None,
+        delay: hints.Span | None = None,
         known_at: str | int | None = None,
+        *,
+        half_life: hints.Span | Sequence[hints.Span] | None = None,
+        window: hints.Span | Sequence[hints.Span] | None = None,
+        keep: bool = True,
     ) -> None:
-        wait: Any = delay.astype("timedelta64[us]") if isinstance(delay, np.timedelta64) else delay
-        wait = wait.item() if isinstance(wait, np.generic) else wait
-        wait = wait.to_pytimedelta() if hasattr(wait, "to_pytimedelta") else wait
-        if wait is not None and known_at is not None:
+        if delay is not None and known_at is not None:
             raise CatfoldError("Past takes `delay` or `known_at`, not both. Remove one.")
-        zero: Any = timedelta(0) if isinstance(wait, timedelta) else 0
-        if wait is not None and not (isinstance(wait, timedelta | int | float) and wait >= zero):
+        if half_life is not None and window is not None:
             raise CatfoldError(
-                f"the delay after column {time!r} is {wait!r}. "
-                "Give a timedelta or a number, of 0 or more."
+                "Past takes `half_life` or `window`, not both. Remove one, or use two encoders."
             )
-        known_at = None if known_at is None else real_column(known_at, "known_at")
-        vars(self).update(time=real_column(time, "time"), delay=wait, known_at=known_at)
+        time, is_auto = (
+            real_column(time, "time"),
+            isinstance(half_life, str) and half_life == "auto",
+        )
+        vars(self).update(
+            time=time,
+            delay=None if delay is None else spans.checked(delay, "delay", time, zero=True),
+            known_at=None if known_at is None else real_column(known_at, "known_at"),
+            half_life=half_life if is_auto else _checked(half_life, "half_life", time),
+            window=_checked(window, "window", time),
+            keep=true_or_false(keep, "keep"),
+        )
 
     __repr__ = without_defaults
 
-    def moments(self, table: Mapping[str, Column]) -> tuple[Numbers, Numbers]:
-        """Find when each row is encoded and when its label is known. The fit calls this.
 
-        Parameters
-        ----------
-        table : mapping
-            From name to Arrow column.
+def columns_of(past: Past) -> list[str]:
+    return list(dict.fromkeys(name for name in (past.time, past.known_at) if name is not None))
 
-        Returns
-        -------
-        asked, known : ndarray of shape (rows,)
-            The two times, on one scale.
-        """
-        columns = {name: table[name] for name in (self.time, self.known_at) if name is not None}
-        unit = self.unit({name: column.type for name, column in columns.items()})
-        ticks = {name: _ticks(name, column, unit) for name, column in columns.items()}
-        asked = ticks[self.time]
-        if self.known_at is None:
-            delay = self.delay_in(unit)
-            if asked.dtype.kind == "i" and isinstance(delay, int):
-                delay = min(delay, 2**63 - 1)  # the end of time must not wrap around
-                return asked, np.minimum(asked, 2**63 - 1 - delay) + delay if delay else asked
-            return asked, asked + delay
-        if early := np.count_nonzero(ticks[self.known_at] < asked):
-            raise self.known_too_early(int(early))
-        return asked, ticks[self.known_at]
 
-    def delay_in(self, unit: str | None) -> Any:
-        """Express the delay as a number. The fit calls this.
+def given_spans(past: Past) -> list[tuple[str, Any]]:
+    """Each half-life or window, after the name of its parameter."""
+    given = ((name, getattr(past, name)) for name in RECENCIES)
+    listed = ((name, x if isinstance(x, tuple) else [x]) for name, x in given)
+    return [(name, span) for name, own in listed for span in own if span not in (None, "auto")]
 
-        Parameters
-        ----------
-        unit : {"us", "ns"} or None
-            What the method `unit` gave.
 
-        Returns
-        -------
-        int or float
-            The delay in that unit, or 0 if there is none.
-        """
-        if unit and self.delay:
-            return self.delay // timedelta(microseconds=1) * (1_000 if unit == "ns" else 1)
-        return self.delay or 0
+def has_durations(past: Past) -> bool:
+    """Which call for dates or datetimes."""
+    given = (past.delay, *(span for _, span in given_spans(past)))
+    return any(isinstance(spans.length(span), timedelta) for span in given)
 
-    def unit(self, types: dict[str, pa.DataType]) -> str | None:
-        """Find the unit that the time columns share. The fit calls this.
 
-        Parameters
-        ----------
-        types : dict
-            From each time column's name to its Arrow type.
-
-        Returns
-        -------
-        {"us", "ns"} or None
-            None for numbers.
-        """
-        kinds = {name: _kind(name, kind) for name, kind in types.items()}
-        if len(set(kinds.values())) > 1:
-            found = " but ".join(f"column {name!r} holds {kind}" for name, kind in kinds.items())
-            raise CatfoldError(f"{found}. Convert one of them.")
-        numbers = kinds[self.time] == "numbers"
-        if self.delay and numbers == isinstance(self.delay, timedelta):
-            raise CatfoldError(
-                f"column {self.time!r} holds {kinds[self.time]}, but delay is {self.delay!r}. "
-                f"Give the delay as a {'number' if numbers else 'timedelta'}."
-            )
-        if numbers:
-            return None
-        return "ns" if any(getattr(kind, "unit", None) == "ns" for kind in types.values()) else "us"
-
-    def known_too_early(self, rows: int) -> CatfoldError:
-        """Word the error for labels that are known before their rows. The fit calls this.
-
-        Parameters
-        ----------
-        rows : int
-            How many there are.
-
-        Returns
-        -------
-        CatfoldError
-            The error to raise.
-        """
-        return CatfoldError(
-            f"column {self.known_at!r} is before column {self.time!r} in {rows:,} rows, which "
-            "would see their own labels. Correct or drop those rows."
+def recencies_of(past: Past) -> tuple[Recency, ...]:
+    listed = isinstance(past.half_life or past.window, tuple)
+    return tuple(
+        RECENCIES[name](
+            spans.in_ticks(span),
+            isinstance(spans.length(span), timedelta),
+            spans.label(span) if listed else "",
         )
-
-
-def missing_times(name: str, rows: int) -> CatfoldError:
-    return CatfoldError(
-        f"time column {name!r} is missing in {rows:,} rows. Fill in or drop those rows."
+        for name, span in given_spans(past)
     )
 
 
-def _kind(name: str, kind: pa.DataType) -> str:
-    if is_number(kind):
-        return "numbers"
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return "times with a zone" if getattr(kind, "tz", None) else "times without a zone"
-    raise CatfoldError(
-        f"time column {name!r} holds {type_name(kind)}. Convert it to datetimes or numbers."
-    )
-
-
-def _ticks(name: str, column: Column, unit: str | None) -> Numbers:
-    if unit:
-        try:
-            zone = getattr(column.type, "tz", None)
-            column = column.cast(pa.timestamp(unit, zone)).cast(pa.int64())
-        except pa.ArrowInvalid:
-            raise CatfoldError(
-                f"time column {name!r} has a time beyond what nanoseconds hold. "
-                "Convert the other to microseconds."
-            ) from None
-    if column.type == pa.uint64() and to_numpy(column).max(initial=0) >= 1 << 63:
-        raise CatfoldError(f"time column {name!r} passes 2**63. Subtract its least value.")
-    ticks = to_numpy(column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64()))
-    not_finite = np.count_nonzero(~np.isfinite(ticks)) if ticks.dtype.kind == "f" else 0
-    if missing := column.null_count + not_finite:
-        raise missing_times(name, int(missing))
-    return ticks
+def _checked(given: Any, parameter: str, time: str) -> Any:
+    if isinstance(given, str | bytes) or not hasattr(given, "__len__"):
+        return None if given is None else spans.checked(given, parameter, time)
+    listed = tuple(spans.checked(span, parameter, time) for span in given)
+    if not 0 < len(listed) == len(set(map(spans.length, listed))) <= MOST_SPANS:
+        raise CatfoldError(
+            f"the {parameter} for column {time!r} is {given!r}. "
+            f"List 1 to {MOST_SPANS} spans, each once."
+        )
+    return listed

@@ -5,13 +5,17 @@ The patterns keep to the syntax that Python, Arrow, Polars, DuckDB and Spark sha
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catfold.kernels.arrays import Column, Numbers, to_numpy
-from catfold.keys.values import NA_WORDS, SPACES, matches
+from catfold.errors import CatfoldError, quote
+from catfold.kernels.arrays import Column, Numbers, to_arrow, to_numpy
+from catfold.keys.distinct import distinct
+from catfold.keys.values import NA_WORDS, SPACES, Spelling, matches
 
 type Batch = Mapping[str, Column]
 ODD_SHARE = 0.05  # of the filled cells, which may be mistyped or say "soon"
@@ -71,6 +75,34 @@ def dates_among(
         if not cells:
             break
     return {name for name, (filled, odd) in cells.items() if filled and odd <= ODD_SHARE * filled}
+
+
+def as_iso_times(texts: pa.Array) -> pa.Array | None:
+    """None unless all are ISO 8601, and all or none have a zone."""
+    for unit, zone in product(("us", "ns"), (None, "UTC")):
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.timestamp(unit, zone))
+    return None
+
+
+def iso_times(name: str, column: Column) -> pa.Array:
+    """Blanks are missing."""
+    texts, codes = distinct(column, name, Spelling(trim=True))
+    texts = texts.cast(pa.large_string())
+    texts = texts.take(to_arrow(np.arange(len(texts)), matches(texts, BLANK)))
+    if (times := as_iso_times(texts)) is not None:
+        return times.take(to_arrow(codes))
+    first, end = texts.drop_null()[:1], len(texts)
+    start, is_time = 0, as_iso_times(first) is not None
+    while is_time and end - start > 1:  # halving, to the first that does not go with the first
+        middle = (start + end) // 2
+        fits = as_iso_times(pa.concat_arrays([first, texts[start:middle]])) is not None
+        start, end = (middle, end) if fits else (start, middle)
+    odd = quote((texts[start:end] if is_time else first).to_pylist())
+    raise CatfoldError(
+        f"time column {name!r} holds text such as {odd}. Write all times as 2024-01-31 17:45, "
+        "all or none with a zone, or convert the column to datetimes or numbers."
+    )
 
 
 def _may_be_dates(texts: Column) -> bool:

@@ -6,13 +6,13 @@ stay put as levels are added, and a hierarchy's parent is just the shorter key.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from catfold.kernels import threads
-from catfold.kernels.arrays import UNSEEN, Codes, Column, Key, gather, to_arrow, to_numpy
+from catfold.kernels.arrays import UNSEEN, Codes, Column, Key, Mask, gather, to_arrow, to_numpy
 from catfold.kernels.compiled import switch
 from catfold.keys.levels import Levels
 from catfold.keys.values import Spelling
@@ -85,6 +85,24 @@ class Vocabulary:
 
     def only(self, keys: Iterable[Key]) -> Vocabulary:
         return Vocabulary({key: self.levels[key] for key in with_parts(keys)}, self.spelling)
+
+    def keeping(self, masks: Mapping[Key, Mask]) -> tuple[Vocabulary, dict[Key, Mask]]:
+        """Without some levels, or longer ones made of them. Gives the masks that drop any."""
+        levels, kept = dict(self.levels), dict[Key, Mask]()
+        for key in with_parts(self.levels):
+            mask, values = masks.get(key, np.ones(self.size(key), np.bool_)), levels[key].values
+            if len(key) > 1 and (key[:-1] in kept or key[-1:] in kept):
+                halves = list(self.halves(key))
+                for side, part in enumerate((key[:-1], key[-1:])):
+                    if part in kept:
+                        mask = mask & kept[part][halves[side]]
+                        halves[side] = (np.cumsum(kept[part]) - 1)[halves[side]]
+                values = pack(*halves)
+            if not mask.all():
+                kept[key], values = mask, values.filter(to_arrow(mask))
+            if values is not levels[key].values:
+                levels[key] = replace(levels[key], values=values)
+        return Vocabulary(levels, self.spelling), kept
 
     def size(self, key: Key) -> int:
         return len(self.levels[key])

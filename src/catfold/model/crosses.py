@@ -207,4 +207,5 @@ def _cross(parts: list[Field], gain: float) -> Field:
     key = tuple(dict.fromkeys(name for part in parts for name in part.key))
     features = tuple(feature for feature in parts[0].features if Need.ORDER not in feature.needs)
     names = tuple(part.name for part in parts)
-    return Field(names, key, features, parts[0].holdout, True, parts[0].defaults, gain=gain)
+    own = Field(names, key, features, parts[0].holdout, True, parts[0].defaults, gain=gain)
+    return replace(own, recencies=parts[0].recencies)

@@ -16,6 +16,7 @@ from catfold.kernels.arrays import Codes, Key, Numbers, take
 from catfold.kernels.limits import require_room, require_width
 from catfold.keys.roles import NAME_THEM
 from catfold.keys.vocabulary import Read
+from catfold.model.hindsight import Hindsight
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.unseen import Watch
@@ -45,6 +46,10 @@ class Model:
         )
         return cls(plan.for_later_rows(), plan.no_tallies)
 
+    @cached_property
+    def hindsight(self) -> Hindsight | None:
+        return Hindsight.of(self.plan.past, self.tallies.timeline)
+
     def layout(self, present: Sequence[str]) -> list[str | Output]:
         """The result for a table of these columns: a name for one passed through, or an output."""
         return self._fitted_layout if tuple(present) == self.plan.inputs else self._layout(present)
@@ -65,7 +70,8 @@ class Model:
             in_place.get(output.field, appended).append(output)
         layout: list[str | Output] = []
         for name in self.plan.inputs:
-            if name in here and (self.plan.keep or name not in in_place):
+            stays = name not in self.plan.dropped and (self.plan.keep or name not in in_place)
+            if stays and name in here:
                 layout.append(name)
             layout += in_place.get(name, [])
         layout += [*appended, *(name for name in present if name not in known)]

@@ -48,11 +48,7 @@ class Fingerprint:
         content = row_hashes(codes[key][rows] for key in keys)
         return cls(tuple(keys), counts, levels, content, _hashes(others[:KEPT_COLUMNS], take, rows))
 
-    def check(self, codes: Mapping[Key, Codes], present: Sequence[str], take: Take) -> None:
-        if self._matches(codes, present, take):
-            warn_of_training_rows()
-
-    def _matches(self, codes: Mapping[Key, Codes], present: Sequence[str], take: Take) -> bool:
+    def matches(self, codes: Mapping[Key, Codes], present: Sequence[str], take: Take) -> bool:
         finest, trained = codes[self.keys[0]], self.counts.sum()
         if not _comparable(trained, len(finest)):
             return False

@@ -1,6 +1,6 @@
 """What is encoded, and how. Column names are text here, whatever the frame calls them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -8,17 +8,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from catfold.errors import CatfoldError, quote, warn
+from catfold.errors import CatfoldError, quote, require_columns, warn
 from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
 from catfold.holdouts.folds import FoldRule, Folds
-from catfold.holdouts.past import Past
+from catfold.holdouts.past import Past, columns_of
 from catfold.kernels.arrays import Column, Key
 from catfold.keys.parts import Part
 from catfold.keys.roles import NAME_THEM
 from catfold.keys.values import Spelling
 from catfold.keys.vocabulary import Read, Vocabulary
 from catfold.tallies.measure import Measure
+from catfold.tallies.recency import Recency, Window
 from catfold.tallies.tallies import Tallies
 
 MOST_COVARIATES = 24
@@ -37,7 +38,8 @@ class Plan:
     skipped: tuple[str, ...] = ()  # left alone, though they may hold categories
     target: str | None = None  # the columns that y and sample_weight named
     weight: str | None = None
-    known_at: str | None = None  # the column that told `Past` when each label came
+    past: Past | None = None  # the holdout, by which later rows are placed in time too
+    dropped: tuple[str, ...] = ()  # the holdout's columns, if it does not keep them
     positional: bool = False  # the fit's columns had no names
     keep: bool = False
     sparse: bool = False
@@ -63,6 +65,48 @@ class Plan:
     @cached_property
     def keys(self) -> list[Key]:
         return list(dict.fromkeys(key for field in self.fields for key in field.chain))
+
+    @cached_property
+    def recent_keys(self) -> dict[Recency, list[Key]]:
+        """Those that are also tallied by period."""
+        found: dict[Recency, dict[Key, None]] = {}
+        for field in self.fields:
+            for recency in field.recencies:
+                found.setdefault(recency, {}).update(dict.fromkeys(field.chain))
+        return {recency: list(keys) for recency, keys in found.items()}
+
+    @cached_property
+    def tallied_keys(self) -> list[Key]:
+        by_period = ((*key, x.name) for x, keys in self.recent_keys.items() for key in keys)
+        return [*self.keys, *by_period]
+
+    @property
+    def known_at(self) -> str | None:
+        return self.past.known_at if self.past else None
+
+    @property
+    def needs_times(self) -> bool:
+        """Otherwise the times of later rows serve only a warning, and they may do without."""
+        return isinstance(self.holdout, Past) or bool(self.recent_keys)
+
+    @property
+    def passed_over(self) -> tuple[type[Exception], ...]:
+        """The errors in reading times that are no reason to stop."""
+        return () if self.needs_times else (CatfoldError,)
+
+    def lets_go(self, recency: Recency) -> bool:
+        """Whether old periods need not be added up. An update's dates may yet prove far off."""
+        return isinstance(recency, Window) and self.holdout is not None
+
+    def for_table(self, names: Sequence[str]) -> Plan:
+        """For later rows, which may lack the times that are not needed."""
+        past = self.past
+        if past and self.needs_times:
+            require_columns([past.time], names)
+        if not past or set(columns_of(past)) <= set(names):
+            return self
+        timed = past.time in names
+        return replace(self, past=replace(past, known_at=None) if timed else None)
 
     @cached_property
     def parts_read(self) -> list[Part]:
@@ -129,7 +173,7 @@ class Plan:
 
     def with_reserved(self, columns: Iterable[str]) -> list[str]:
         """These columns, and those of the labels, the weights and the holdout."""
-        holdout = self.holdout if self.by is None else None
+        holdout = self.past or (self.holdout if self.by is None else None)
         reserved = reserved_columns(holdout, self.target, self.weight, self.by)
         return list(dict.fromkeys([*columns, *reserved]))
 
@@ -178,7 +222,7 @@ class Plan:
 
 def reserved_columns(holdout: Any, *named: str | None) -> list[str]:
     """Those that are `named`, and those that the holdout reads."""
-    times = [holdout.time, holdout.known_at] if isinstance(holdout, Past) else []
+    times = columns_of(holdout) if isinstance(holdout, Past) else []
     own = [holdout.by] if isinstance(holdout, Folds) else times
     return [name for name in (*named, *own) if name is not None]
 

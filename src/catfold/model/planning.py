@@ -12,7 +12,7 @@ from catfold.features.feature import Need
 from catfold.features.field import Field
 from catfold.features.registry import IF_FEW_LEVELS
 from catfold.holdouts.folds import Folds
-from catfold.holdouts.past import Past
+from catfold.holdouts.past import Past, recencies_of
 from catfold.kernels.arrays import Key
 from catfold.keys.notation import INTERVALS, Notations
 from catfold.keys.parts import Part, Plain
@@ -48,7 +48,9 @@ def make_plan(
         by = holdout.by
     if holdout is not None and target in reserved_columns(holdout, by):
         raise follows_target(target)
-    free = [name for name in inputs if name not in reserved]
+    keeps = not isinstance(settings.cv, Folds | Past) or settings.cv.keep
+    dropped = () if keeps else tuple(dict.fromkeys(reserved_columns(settings.cv, by)))
+    free = [name for name in inputs if name not in reserved and name not in dropped]
     parents = {parts.name(a): parts.name(b) for a, b in (settings.parents or {}).items()}
     named, skipped = _choose(settings, free, parents, parts)
     trim, ignore_case = bool(settings.trim), bool(settings.ignore_case)
@@ -62,7 +64,8 @@ def make_plan(
         tuple(skipped),
         target,
         weight,
-        holdout.known_at if isinstance(holdout, Past) else None,
+        holdout if isinstance(holdout, Past) else None,
+        dropped,
         positional,
         bool(settings.keep),
         bool(settings.sparse),
@@ -181,6 +184,7 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
     features = settings.made(settings.feature_kinds, order=usual)
     with_list = settings.made(settings.feature_kinds, order="given") if listed else ()
     if_few = settings.made(IF_FEW_LEVELS, order=usual) if defaults else ()
+    timed = plan.past and any(feature.follows_time for feature in features)
     fields = tuple(
         Field(
             field.columns,
@@ -191,6 +195,7 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
             defaults=defaults,
             if_few_levels=if_few,
             notations=parts.notations(field.key) if ordered or defaults else (),
+            recencies=recencies_of(plan.past) if plan.past and timed else (),
         )
         for field in plan.fields
     )

@@ -1,20 +1,33 @@
 """Training rows as a fit takes them, and the holdout that they get."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from catfold.holdouts.copies import Copies
+from catfold.holdouts.earlier import EarlierRows
 from catfold.holdouts.folds import FoldRule, folds_of_splitter
 from catfold.holdouts.hazards import warn_of_lopsided_folds
-from catfold.holdouts.past import Past
 from catfold.holdouts.repeats import find_copies, sample_positions
-from catfold.holdouts.visible import EarlierRows, OtherRows, VisibleRows
+from catfold.holdouts.times import Moments
+from catfold.holdouts.visible import OtherRows, VisibleRows
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Column, Floats, Key, Take, gather, sum_by, to_arrow
+from catfold.kernels.arrays import (
+    Codes,
+    Column,
+    Floats,
+    Key,
+    Mask,
+    Take,
+    gather,
+    ordinary,
+    sum_by,
+    to_arrow,
+    to_numpy,
+)
 from catfold.kernels.limits import require_tally_room
 from catfold.keys.distinct import distinct
 from catfold.keys.levels import Levels
@@ -35,6 +48,7 @@ class Rows:
     weight: Floats | None = None
     groups: Column | None = None
     typed: Mapping[str, Column] = field(default_factory=dict)  # the times and the covariates
+    moments: Moments | None = None
 
     @property
     def size(self) -> int:
@@ -48,11 +62,28 @@ class Rows:
     def group_codes(self) -> tuple[pa.Array, Codes]:
         return distinct(self.groups, "groups", self.coder.spelling)
 
+    def in_time(self, plan: Plan) -> Rows:
+        """With their moments, under `Past`. Pending rows weigh nothing."""
+
+        def unlabelled() -> Mask | bool:
+            return self.y is None or to_numpy(ordinary(self.y).is_null(nan_is_null=True))
+
+        if plan.past is None:
+            return self
+        try:
+            moments = Moments.of(plan.past, self.typed, unlabelled)
+        except plan.passed_over:
+            return self
+        weight = self.weight
+        if moments.pending is not None:
+            weight = np.where(moments.pending, 0.0, 1.0 if weight is None else weight)
+        return replace(self, moments=moments, weight=weight)
+
     def tallies(
         self, keys: list[Key], known: Tallies, terms: Terms | None, split: Split
     ) -> Tallies:
         """`known`, which has the levels, with the sums of these keys."""
-        counts, labelled = {}, {}
+        counts, labelled = dict(known.counts), dict(known.labelled)
         groups = Split() if self.groups is None else split  # only their folds have own counts
 
         def add_up(key: Key) -> None:
@@ -68,7 +99,7 @@ class Rows:
                 counts[key] = Counts.of(codes, self.weight, size, each, groups.folds, groups.count)
 
         threads.spread(add_up, keys, self.size)
-        return Tallies(known.vocabulary, counts, labelled, known.target, known.orders, known.rows)
+        return replace(known, counts=counts, labelled=labelled)
 
     def copies(self, plan: Plan, population: int) -> Copies | None:
         """The rows that belong together, judged by these: a whole table, or the sample of one."""
@@ -97,18 +128,19 @@ class Split:
     visible: VisibleRows | None = None
 
     @classmethod
-    def of(cls, plan: Plan, rows: Rows, labels: Labels) -> Split:
+    def of(cls, plan: Plan, rows: Rows, labels: Labels | None) -> Split:
         """For a whole table."""
         holdout = plan.holdout
         if holdout is None:
             return cls()
-        if isinstance(holdout, Past):
-            return cls(visible=EarlierRows.in_time(*holdout.moments(rows.typed)))
+        if rows.moments:
+            return cls(visible=EarlierRows.in_time(rows.moments))
         if isinstance(holdout, str):
             if holdout == "loo":
                 return cls(visible=OtherRows(rows.size))
             return cls(visible=EarlierRows.shuffled(rows.size, plan.seed))
         if (rule := plan.fold_rule) is None:
+            assert labels
             groups = None if rows.groups is None else rows.group_codes[1]
             values = labels.values
             y = values.argmax(axis=0) if len(values) > 1 else values[0] + labels.target.center

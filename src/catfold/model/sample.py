@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from catfold.holdouts.earlier import EarlierRows
 from catfold.holdouts.folds import folds_of_rows, mix
-from catfold.holdouts.past import Past
-from catfold.holdouts.visible import EarlierRows, OtherFolds, VisibleRows
-from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, to_numpy
+from catfold.holdouts.times import Moments
+from catfold.holdouts.visible import OtherFolds, VisibleRows
+from catfold.kernels.arrays import Codes, Column, Floats, Key, to_numpy
 from catfold.keys.vocabulary import Vocabulary
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
@@ -43,7 +44,7 @@ class Sample:
     folds: Codes
     fold_count: int
     groups: Codes | None
-    moments: tuple[Numbers, Numbers] | None
+    moments: Moments | None
     population: int
     vocabulary: Vocabulary | None = None  # of `used`, unless it is that of the whole table
 
@@ -62,10 +63,7 @@ class Sample:
             codes[key], used[key] = renumber(rows.coder.codes[key][chosen])
         bins = [_binned(_numbers(rows.typed[name])[chosen]) for name in plan.covariates]
         groups = None if rows.groups is None else renumber(rows.group_codes[1][chosen])[0]
-        moments = None
-        if isinstance(plan.holdout, Past):
-            asked, known = plan.holdout.moments(rows.typed)
-            moments = asked[chosen], known[chosen]
+        moments = rows.moments and rows.moments.take(chosen)
         if split.folds is None:  # a holdout without folds still needs some, to judge crosses by
             folds, count = folds_of_rows(0, len(chosen), 10, plan.seed), 10
         else:
@@ -87,7 +85,7 @@ class Sample:
         """What each of the first `rows` may see of them."""
         if self.moments is None:
             return OtherFolds(self.folds[:rows].astype(np.intp), self.fold_count)
-        return EarlierRows.in_time(self.moments[0][:rows], self.moments[1][:rows])
+        return EarlierRows.in_time(self.moments.take(slice(rows)))
 
 
 def renumber(codes: Codes) -> tuple[Codes, Codes]:

@@ -15,8 +15,10 @@ from catfold.features.registry import DEFAULTS, FEATURES
 from catfold.features.smoothing.rules import Sigmoid
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
+from catfold.holdouts.spans import length
 from catfold.keys.values import plain
 from catfold.tallies.measure import Measure
+from catfold.tallies.recency import RECENCIES
 from catfold.tallies.target import class_label
 
 # The public classes that give one feature, and that feature.
@@ -130,7 +132,7 @@ class Settings:
 
     def require_same(self, other: Settings) -> None:
         """For an update or a merge."""
-        for name in ("encoder", *(name for name in _NAMES if name not in _FREE_TO_DIFFER)):
+        for name in ("encoder", *(x for x in _NAMES if x not in _FREE_TO_DIFFER), *RECENCIES):
             first, second = self._option(name), other._option(name)
             if _comparable(first) != _comparable(second):
                 raise CatfoldError(
@@ -139,6 +141,10 @@ class Settings:
                 )
 
     def _option(self, name: str) -> Any:
+        if name in RECENCIES:
+            given = getattr(self.holdout, name) if isinstance(self.holdout, Past) else None
+            listed = tuple(map(length, given)) if isinstance(given, tuple) else None
+            return listed or length(given) or given
         if name == "dtype":
             return "float32" if self.dtype in ("float32", np.float32) else "float64"
         return getattr(self, name)
@@ -180,6 +186,8 @@ class Settings:
     @cached_property
     def holdout(self) -> Any:
         """Folds, Past, a splitter, "loo", "ordered" or None."""
+        if isinstance(self.cv, Past) and any(kind.follows_time for kind in self.feature_kinds):
+            return self.cv
         if Need.LABELS not in self.needs:
             return None
         if _among(self.cv, "auto"):

@@ -22,6 +22,7 @@ from catfold.sources.lazy.contents import LazyContents
 from catfold.sources.lazy.database import Database
 from catfold.sources.lazy.labels import require_readable
 from catfold.sources.lazy.table import LazyTable, PolarsBatches
+from catfold.sources.lazy.times import sees_future
 from catfold.tallies.tallies import Tallies
 
 # Other rows of the fit could be recognised only by running their query.
@@ -53,6 +54,8 @@ def transform(model: Model, X: Any) -> Any:
     engine.require_cells(model.plan.columns_read)
     if model in _FITTED_ON and _FITTED_ON[model]() is X:
         warn_of_training_rows()
+    elif model.hindsight and sees_future(engine, model.hindsight):
+        model.hindsight.warn()
     engine.may_run = False  # most encoders need no query, and then no rows are held
     try:
         return _encoded(engine, model)

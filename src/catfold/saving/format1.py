@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from catfold.holdouts.past import Past
 from catfold.kernels.arrays import TINY
 from catfold.keys.values import composed, is_text
 from catfold.model.model import Model
@@ -41,8 +42,8 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
     kind = "binary" if odds else settings["target_type"]
     measure = Measure(kind, class_label(from_json(settings["positive"])))
     counted = [(at, entry) for at, entry in enumerate(old["keys"]) if entry["counts"]]
-    known_at = getattr(from_json(settings["cv"]), "known_at", None)
-    lacking = {"types": (), "file_types": (), "resampled": False, "known_at": known_at}
+    in_time = isinstance(from_json(settings["cv"]), Past)
+    lacking = {"types": (), "file_types": (), "resampled": False, "dropped": ()}
     # Format 1 kept accents as they came. Levels that have them apart must still be found.
     levels = (arrays.arrow(entry["levels"]) for entry in old["keys"])
     tidies, texts = (
@@ -65,6 +66,7 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
         "measures": [describe_measure(measure, target)],
         "tallies": [_sums(at, entry, target, arrays) for at, entry in counted],
         "outputs": [_output(entry, key_number) for entry in old["outputs"]],
+        "time": {"holdout": settings["cv"], "timeline": None} if in_time else None,
     }
     model = rebuild(header, arrays)
     watches = (x for field in model.plan.fields for x in Watch.of(field, model.tallies))
@@ -107,6 +109,7 @@ def _field(subject: Entry, old: Entry, key_number: dict[Any, int]) -> Entry:
         "features": [feature(x) for x in kinds if not (found and x in ("ordinal", "onehot"))],
         "if_few_levels": [feature("onehot")] * (defaults and not found),
         "known": [],
+        "periods": [],
     }
 
 

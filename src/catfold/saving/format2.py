@@ -24,6 +24,7 @@ from catfold.model.plan import Plan
 from catfold.model.unseen import Watch
 from catfold.saving.arrays import Arrays, expect, within
 from catfold.saving.parameters import each_from_json, each_to_json
+from catfold.saving.time import describe_periods, describe_time, read_periods, read_time
 from catfold.tallies.measure import Measure
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Counts, Tally
@@ -49,7 +50,7 @@ class Names:
         return {own: _with_tuples(entry[name]) for name, own in self.attributes.items()}
 
 
-PLAN = Names("skipped", "target", "weight", "known_at", "positional", "resampled", columns="inputs")
+PLAN = Names("skipped", "target", "weight", "dropped", "positional", "resampled", columns="inputs")
 LAYOUT = Names("keep", "sparse", "types", "file_types")
 SPELLING = Names("trim", "ignore_case", "compose")
 FIELD = Names("gain", "notations", "holdout", "suffixed", "defaults", named="columns")
@@ -63,9 +64,12 @@ _UNEVEN = "uneven_"
 def describe(model: Model, arrays: Arrays) -> Entry:
     """All of the header but `format`, `version` and `encoder`."""
     plan, tallies, store = model.plan, model.tallies, arrays.store
-    number = {key: at for at, key in enumerate(with_parts(plan.keys))}  # parts come first
+    keys, periods = with_parts(plan.tallied_keys), {x.name: x for x in plan.recent_keys}
+    number = {key: at for at, key in enumerate(keys)}  # parts come first
 
     def part(name: str) -> Entry:
+        if name in periods:
+            return describe_periods(periods[name])
         own, order = plan.parts[name], store(tallies.orders.get(name))
         options = each_to_json({option: getattr(own, option) for option in own.options})
         return {"kind": own.kind, "column": own.source, "options": options, "order": order}
@@ -85,7 +89,8 @@ def describe(model: Model, arrays: Arrays) -> Entry:
         watches = [known(watch) for watch in model.watches if watch.field is own]
         features = {name: list(map(feature, getattr(own, name))) for name in _FEATURE_LISTS}
         entry = {"name": own.name, "key": number[own.key], "known": watches}
-        return entry | FIELD.of(own) | features
+        spans = {"periods": [number[recency.name,] for recency in own.recencies]}
+        return entry | FIELD.of(own) | features | spans
 
     def output(own: Output) -> Entry:
         lookups = [{"key": number[x.key], "values": store(x.values)} for x in own.lookups]
@@ -102,6 +107,7 @@ def describe(model: Model, arrays: Arrays) -> Entry:
             for own, counts in tallies.counts.items()
         ],
         "outputs": list(map(output, model.outputs)),
+        "time": describe_time(plan.past, tallies.timeline, arrays),
     }
     if marks := model.fingerprint:
         header["fingerprint"] = {
@@ -127,17 +133,19 @@ def describe_tally(key: int, counts: Counts, tally: Tally | None, arrays: Arrays
 
 
 def rebuild(header: Entry, arrays: Arrays) -> Model:
-    inputs, parts = header["inputs"], list(map(_part, header["parts"]))
+    inputs, parts = header["inputs"], [read_periods(x) or _part(x) for x in header["parts"]]
+    past, timeline = read_time(header["time"], arrays)
     keys = [tuple(parts[at].name for at in entry["parts"]) for entry in header["keys"]]
     plan = Plan(
         header["encoder"]["class"],
-        parts={part.name: part for part in parts},
-        fields=tuple(_field(entry, keys[entry["key"]]) for entry in header["fields"]),
+        parts={part.name: part for part in parts if isinstance(part, Part)},
+        fields=tuple(_field(entry, keys[entry["key"]], parts) for entry in header["fields"]),
+        past=past,
         measure=Measure(**MEASURE.read(header["measures"][0])),
         spelling=Spelling(**SPELLING.read(inputs)),
         **PLAN.read(inputs) | LAYOUT.read(inputs),
     )
-    tallies, watches = _tallies(header, plan, keys, arrays), []
+    tallies, watches = replace(_tallies(header, plan, keys, arrays), timeline=timeline), []
     for field, entry in zip(plan.fields, header["fields"], strict=True):
         for known in entry["known"]:
             unknown = np.ones(tallies.vocabulary.size(field.key) + 1, np.bool_)
@@ -159,9 +167,10 @@ def _part(entry: Entry) -> Part:
     return kind(entry["column"], **each_from_json(entry["options"]))
 
 
-def _field(entry: Entry, key: Key) -> Field:
+def _field(entry: Entry, key: Key, parts: list[Any]) -> Field:
     features: Entry = {name: tuple(map(_feature, entry[name])) for name in _FEATURE_LISTS}
-    return Field(key=key, **FIELD.read(entry) | features)
+    recencies = tuple(parts[at] for at in entry["periods"])
+    return Field(key=key, recencies=recencies, **FIELD.read(entry) | features)
 
 
 def _feature(entry: Entry) -> Feature:
@@ -176,12 +185,12 @@ def _tallies(header: Entry, plan: Plan, keys: list[Key], arrays: Arrays) -> Tall
         key: Levels(" x ".join(key), arrays.arrow(entry["levels"]), plan.spelling)
         for key, entry in zip(keys, header["keys"], strict=True)
     }
-    vocabulary = Vocabulary(levels, plan.spelling).only(plan.keys)
+    vocabulary = Vocabulary(levels, plan.spelling).only(plan.tallied_keys)
     for key in (key for key in vocabulary.levels if len(key) > 1):
         for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
             within(half, 0, vocabulary.size(part))
-    ordered = zip(plan.parts, (entry["order"] for entry in header["parts"]), strict=True)
-    orders = {name: arrays.codes(order, len(levels[name,])) for name, order in ordered if order}
+    ordered = zip(keys, (entry["order"] for entry in header["parts"]), strict=False)
+    orders = {key[0]: arrays.codes(order, len(levels[key])) for key, order in ordered if order}
     labels = header["measures"][0]["labels"]
     target = labels and Target(**LABELS.read(labels))
     counts, labelled = {}, {}

@@ -18,8 +18,8 @@ from catfold.keys.registry import PARTS
 
 # For each tag: the class, and the names under which its arguments are saved.
 _RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "Folds": (Folds, ("n", "by")),
-    "Past": (Past, ("time", "delay", "known_at")),
+    "Folds": (Folds, ("n", "by", "keep")),
+    "Past": (Past, ("time", "delay", "known_at", "half_life", "window", "keep")),
     "Sigmoid": (Sigmoid, ("midpoint", "width")),
     "SavedSplitter": (SavedSplitter, ("name", "parameters")),
     **{f"part:{name}": (kind, ("column", *kind.options)) for name, kind in PARTS.items()},

@@ -18,6 +18,7 @@ from catfold.kernels.limits import require_width
 from catfold.keys.levels import Levels
 from catfold.keys.vocabulary import Coder, Vocabulary
 from catfold.model.orders import with_declared
+from catfold.model.periods import with_periods
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
 from catfold.model.sample import Sample, draw, sample_size
@@ -107,7 +108,8 @@ def tallies_of(plan: Plan, rows: Rows, split: Split) -> Tallies:
     labels = None if rows.y is None or rows.y.null_count == rows.size else rows.labels
     tallies = Tallies(rows.coder.learn(plan.keys), target=labels.target if labels else None)
     require_width(len(plan.keys) * (len(labels.values) if labels else 1))
-    tallies = rows.tallies(plan.keys, tallies, Terms.of_labels(labels) if labels else None, split)
+    terms = Terms.of_labels(labels) if labels else None
+    tallies = with_periods(plan, rows, rows.tallies(plan.keys, tallies, terms, split), terms)
     return with_declared(plan, tallies, rows.coder.read)
 
 

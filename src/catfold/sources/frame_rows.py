@@ -25,7 +25,8 @@ def rows_of(plan: Plan, frame: Frame, y: Any, weight: Any, groups: Any = None) -
     weight = None if weight is None else read_weights(_vector(frame, weight, "sample_weight"))
     groups = None if groups is None or plan.holdout is None else _vector(frame, groups, "groups")
     coder = Coder(plan.reader(frame), frame.rows, plan.spelling)
-    return Rows(coder, frame.take, plan.measure, labels, weight, groups, frame)
+    rows = Rows(coder, frame.take, plan.measure, labels, weight, groups, frame)
+    return rows.in_time(plan.for_table(frame.names))
 
 
 def _vector(frame: Frame, argument: Any, what: str) -> Column:

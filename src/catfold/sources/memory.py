@@ -17,12 +17,12 @@ from catfold.kernels.limits import require_room, require_tally_room, require_wid
 from catfold.model.checks import BEYOND_CHANCE, follows_target, require_lessons, require_two_folds
 from catfold.model.orders import with_declared
 from catfold.model.overlap import Fingerprint
+from catfold.model.periods import with_periods
 from catfold.model.plan import Plan, reserved_columns
 from catfold.model.rows import Rows, Split
 from catfold.model.sample import Sample, draw
 from catfold.tallies.measure import Terms
 from catfold.tallies.tallies import LabelledRows, Tallies
-from catfold.tallies.tally import Tally
 from catfold.tallies.target import warn_if_class_codes
 
 
@@ -37,7 +37,7 @@ class Memory(Source):
         self.values: dict[str, Numbers] = {}
         self.split = Split()
         self.terms: Terms | None = None
-        self.seen: tuple[Terms, Tally] | None = None  # what each row adds, and sees of all levels
+        self.seen: RowSumsInMemory | None = None
 
     def check(self, plan: Plan, training: bool) -> None:
         rows = self.rows
@@ -95,22 +95,27 @@ class Memory(Source):
 
     def add_up(self, plan: Plan, training: bool) -> Tallies:
         coder, labels = self.rows.coder, self.labels
-        if not (training and labels):
+        if not training:
             self.split = Split()
         elif not plan.needs_sample:  # else the sample's is kept: a splitter may not repeat itself
             self.split = Split.of(plan, self.rows, labels)
         split = self.split
         tallies = with_declared(plan, Tallies(coder.learn(plan.keys)), coder.read)
-        if labels is None:
-            return tallies
-        self.terms, self.folds = Terms.of_labels(labels), split.count
-        if split.folds is not None:
-            require_two_folds(_labelled_by_fold(split.folds, labels.weight), coder.size)
+        rows, terms = self.rows, Terms.of_labels(labels) if labels else None
+        self.terms, self.folds = terms, split.count
+        tallies = with_periods(plan, rows, tallies, terms)
         if split.visible:
             # No more is added up for every single row than its features read.
-            terms = self.terms.only(Need.ROW_SQUARES in plan.needs, Need.ROW_WEIGHTS in plan.needs)
-            overall = (self.terms if plan.noise else terms).add_up(split.visible.adder(None))
-            self.seen = terms, overall
+            squares, uneven = (
+                x in plan.needs or plan.noise > 0 for x in (Need.ROW_SQUARES, Need.ROW_WEIGHTS)
+            )
+            terms, each = terms and terms.only(squares, uneven), rows.measure.rows(rows.weight)
+            uneven = Need.ROW_WEIGHTS in plan.needs
+            self.seen = RowSumsInMemory(split.visible, terms, rows.weight, each, self.codes, uneven)
+        if labels is None:
+            return tallies
+        if split.folds is not None:
+            require_two_folds(_labelled_by_fold(split.folds, labels.weight), coder.size)
         held = LabelledRows(labels, self.codes, split.folds, split.count)
         return replace(tallies, target=labels.target, rows=held)
 
@@ -118,11 +123,9 @@ class Memory(Source):
         return self.rows.tallies(field.chain, tallies, self.terms, self.split)
 
     def emit(self, outputs: list[Output]) -> None:
-        rows, split, seen = self.rows, self.split, None
-        if split.visible and self.seen:
-            seen = RowSumsInMemory(split.visible, *self.seen, rows.weight, rows.measure, self.codes)
+        seen = self.seen and self.seen.for_field()
         for output in outputs:
-            values = output.training_values(self.codes, split.folds, self.noise, seen)
+            values = output.training_values(self.codes, self.split.folds, self.noise, seen)
             self.values[output.name] = values
 
     def fingerprint(self, plan: Plan, tallies: Tallies) -> Fingerprint:

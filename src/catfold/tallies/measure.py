@@ -68,6 +68,15 @@ class Terms:
         squares = sums if self.squares is self.sums else list(map(change, self.squares))
         return Terms(weight, sums, squares, self.uneven and self.uneven.each(change), self.unit)
 
+    def grown(self, growth: Any) -> Terms:
+        """With each row's weight multiplied."""
+
+        def times(factor: Any, terms: Terms) -> Terms:
+            even = replace(terms, uneven=None)
+            return even.each(lambda term: factor if term is None else term * factor)
+
+        return replace(times(growth, self), uneven=times(growth * growth, self.uneven or self))
+
     def only(self, squares: bool, uneven: bool) -> Terms:
         """For those who read less, and would rather not add up the rest."""
         kept = self.uneven.only(squares, False) if self.uneven and uneven else None

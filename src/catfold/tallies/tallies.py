@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -10,11 +11,12 @@ import pyarrow as pa
 
 from catfold.errors import CatfoldError
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Key
+from catfold.kernels.arrays import Codes, Key, Mask
 from catfold.keys.vocabulary import Vocabulary
 from catfold.tallies.measure import Measure
 from catfold.tallies.tally import Counts, Tally
 from catfold.tallies.target import Labels, Target
+from catfold.tallies.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Tallies:
     target: Target | None = None  # None until a label is seen
     orders: Mapping[str, Codes] = field(default_factory=dict)  # levels in declared or given order
     rows: LabelledRows | None = None  # while training in memory
+    timeline: Timeline | None = None  # under `Past`
 
     def merge(self, other: Tallies, measure: Measure, later: bool = False) -> Tallies:
         """The tallies of both sets of rows."""
@@ -50,7 +53,28 @@ class Tallies:
         for name, order in other.orders.items():
             orders[name] = _wider(name, orders.get(name, order[:0]), codes[name,][order])
         counts = _add(self.counts, other.counts, codes, vocabulary)
-        return Tallies(vocabulary, counts, _add(ours, theirs, codes, vocabulary), target, orders)
+        timeline = self.timeline or other.timeline
+        if self.timeline and other.timeline:
+            timeline = self.timeline.merge(other.timeline, later)
+        labelled = _add(ours, theirs, codes, vocabulary)
+        return Tallies(vocabulary, counts, labelled, target, orders, None, timeline)
+
+    def keeping(self, masks: Mapping[Key, Mask]) -> Tallies:
+        """Only these levels of these keys, and of longer keys those that are made of them."""
+        vocabulary, kept = self.vocabulary.keeping(masks)
+
+        def fewer[Sums: (Counts, Tally)](sums: Mapping[Key, Sums]) -> dict[Key, Sums]:
+            return {
+                key: own.each(partial(np.compress, kept[key], axis=-1)) if key in kept else own
+                for key, own in sums.items()
+            }
+
+        orders = dict(self.orders)
+        for name in (name for name in orders if (name,) in kept):
+            mask = kept[name,]
+            orders[name] = (np.cumsum(mask) - 1)[orders[name][mask[orders[name]]]]
+        counts, labelled = fewer(self.counts), fewer(self.labelled)
+        return replace(self, vocabulary=vocabulary, counts=counts, labelled=labelled, orders=orders)
 
     def declare(self, name: str, levels: pa.Array) -> Tallies:
         """Record an order for a column's levels. Those that no row had join with a count of 0."""
@@ -61,7 +85,7 @@ class Tallies:
         counts = _add(self.counts, {}, {}, vocabulary)
         labelled = _add(self.labelled, {}, {}, vocabulary)
         orders = {**self.orders, name: order}
-        return Tallies(vocabulary, counts, labelled, self.target, orders, self.rows)
+        return replace(self, vocabulary=vocabulary, counts=counts, labelled=labelled, orders=orders)
 
     @property
     def total(self) -> Tallies:

@@ -107,6 +107,12 @@ class Tally:
         uneven = replace(self, uneven=self.uneven or self)
         return replace(uneven.each(lambda array: array * factor), unit=self.unit * factor)
 
+    def faded(self, factors: Floats) -> Tally:
+        """With the weights of each level multiplied by its own factor."""
+        uneven = (self.uneven or self).each(lambda array: array * factors**2)
+        even = replace(self, uneven=None).each(lambda array: array * factors)
+        return replace(even, uneven=uneven)
+
     def shifted(self, shift: Any) -> Tally:
         """With `shift` added to every label."""
         sums = self.sums + shift * self.weight

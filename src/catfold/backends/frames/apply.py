@@ -8,14 +8,19 @@ from catfold.backends.frames.indicators import dense_block, require_room_for_blo
 from catfold.errors import CatfoldError, require_columns
 from catfold.kernels.arrays import Numbers
 from catfold.model.model import Model
+from catfold.model.overlap import warn_of_training_rows
 from catfold.model.plan import Plan
 
 
 def transform(model: Model, X: Any) -> Any:
     frame = aligned(model.plan, X)
     codes = model.codes(model.plan.reader(frame), frame.rows)
-    if model.fingerprint:
-        model.fingerprint.check(codes, frame.names, frame.take)
+    if model.fingerprint and model.fingerprint.matches(codes, frame.names, frame.take):
+        warn_of_training_rows()
+    elif (
+        (later := model.hindsight) and later.column in frame.names and later.sees(frame.__getitem__)
+    ):
+        later.warn()
     return assemble(model, frame, model.values(codes, frame.rows))
 
 

@@ -18,7 +18,9 @@ ENGINE_TIMES = "An engine reads dates itself if they are typed, and in the zone 
 class Functions:
     """The few NumPy functions that the shared formulas use, on expressions."""
 
-    exp, log, sqrt = (staticmethod(getattr(nw.Expr, name)) for name in ("exp", "log", "sqrt"))
+    exp, log, sqrt, floor = map(
+        staticmethod, (nw.Expr.exp, nw.Expr.log, nw.Expr.sqrt, nw.Expr.floor)
+    )
 
     @staticmethod
     def where(condition: nw.Expr, then: Any, otherwise: Any) -> nw.Expr:

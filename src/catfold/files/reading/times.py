@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime
 from functools import cache
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from catfold.errors import CatfoldError
 from catfold.files.reading.numbers import NA_MARKERS, trimmed_cells, without
 from catfold.files.reading.source import AS_NUMBERS, ReadOptions
 from catfold.kernels.arrays import Column, to_arrow
+from catfold.keys.dates import as_iso_times
 from catfold.keys.values import matches
 
 _MOMENT = re.compile(
@@ -94,11 +95,8 @@ def read_times(name: str, column: Column, options: ReadOptions) -> Column:
         )
         if unfit is None:
             return _as_column(name, moments, codes)
-    for unit, zone in product(("us", "ns"), (None, "UTC")):
-        try:
-            return texts.cast(pa.timestamp(unit, zone)).take(to_arrow(codes))
-        except pa.ArrowInvalid:
-            continue
+    if (times := as_iso_times(texts)) is not None:
+        return times.take(to_arrow(codes))
     if unfit:
         raise CatfoldError(
             f"time column {name!r} has {_located(unfit, cells, codes)}, which does not fit "

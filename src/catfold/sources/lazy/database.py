@@ -1,6 +1,7 @@
 """DuckDB and Spark: the engine groups and adds up, and only the sums come back."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -9,25 +10,39 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.backends.lazy.engine import FOLD, POSITION, Lazy
-from catfold.backends.lazy.expressions import Reading, level
+from catfold.backends.lazy.expressions import Functions, Reading, level
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.holdouts.copies import Copies
 from catfold.holdouts.folds import mix
 from catfold.kernels import threads
-from catfold.kernels.arrays import Floats, Key, to_numpy
+from catfold.kernels.arrays import Floats, Key, to_arrow, to_numpy
 from catfold.kernels.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.keys.roles import OTHER
 from catfold.keys.vocabulary import Coder
 from catfold.model.orders import follows_declared
+from catfold.model.periods import periods_of
 from catfold.model.plan import Plan
 from catfold.model.rows import Split
 from catfold.model.sample import Sample
 from catfold.sources.lazy.folds import for_groups
 from catfold.sources.lazy.labels import LabelColumns, named
 from catfold.sources.lazy.table import LazyTable
+from catfold.sources.lazy.times import INTO_PERIOD, PERIOD
 from catfold.tallies.measure import Terms
+from catfold.tallies.recency import Recency
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Counts
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """One query: the `sums` of a frame for each level of a key, and each period of a `recency`."""
+
+    key: Key
+    frame: Lazy
+    sums: list[str]
+    terms: Terms | None  # their names
+    recency: Recency | None = None
 
 
 class Database(LazyTable):
@@ -41,7 +56,7 @@ class Database(LazyTable):
 
     @cached_property
     def labels(self) -> LabelColumns:
-        labels = LabelColumns.survey(self.engine, self.plan)
+        labels = self.surveyed_labels()
         self.size = labels.size
         if labels.size > MAX_DRIVER_LEVELS:
             parts = [[reading.expr for reading in self._readings(key)] for key in self.plan.keys]
@@ -104,43 +119,57 @@ class Database(LazyTable):
         labels, engine = self.labels, self.engine
         early = self._early or plan.no_tallies
         keys = [key for key in plan.keys if key not in early.counts]
-        frame = self.frame if by_fold else engine.frame
+        times = self.times and replace(self.times, plan=plan)
+        frame = times.frame if times else self.frame if by_fold else engine.frame
         folds = self.rule.count if self.rule and by_fold else 1
         sums, terms = labels.counts(), labels.terms()
         terms = terms and named(terms, sums)
         if self.plan.weight is None:
             del sums["total"]  # the same as "rows"
-        frame, queries = frame.with_columns(**sums), {}
-        for key in keys:
-            parts = self._parts(key)
-            grouped = frame.with_columns(**parts).group_by(*parts, *([FOLD] if folds > 1 else []))
-            queries[key] = grouped.agg(nw.col(*sums).sum())
+        frame = frame.with_columns(**sums)
+        jobs = [_Job(key, frame, list(sums), terms) for key in keys]
+        if times:
+            frame = frame.filter(nw.col("rows") > 0)
+            timeline, since = times.timeline(frame), dict[str, int]()
+            for recency, own in plan.recent_keys.items() if timeline else ():
+                recent, first = times.with_periods(frame, recency)
+                since |= {} if first is None else {recency.name: first}
+                job = _by_period(_Job((), recent, list(sums), terms, recency))
+                jobs += [replace(job, key=key) for key in own]
+            early = replace(early, timeline=timeline and replace(timeline, since=since))
+        queries = {}
+        for job in jobs:
+            parts = self._parts(job.key)
+            by = [*parts, *[FOLD] * (folds > 1), *[PERIOD] * bool(job.recency)]
+            queries[job] = job.frame.with_columns(**parts).group_by(by).agg(nw.col(job.sums).sum())
         # Spark overlaps the jobs of several threads. A DuckDB connection runs one query at a time.
         overlap = 0 if engine.has_row_order else threads.WORTH_A_THREAD
 
-        def run(key: Key) -> Tallies:
-            return self._tallies(key, engine.collect(queries[key]), terms, folds)
+        def run(job: _Job) -> Tallies:
+            return self._tallies(job, engine.collect(queries[job]), folds)
 
-        found = threads.spread(run, keys, overlap)
+        found = threads.spread(run, jobs, overlap)
         return reduce(lambda ours, theirs: ours.merge(theirs, plan.measure), found, early)
 
-    def _tallies(self, key: Key, table: pa.Table, terms: Terms | None, folds: int) -> Tallies:
+    def _tallies(self, job: _Job, table: pa.Table, folds: int) -> Tallies:
         """From the engine's row for each level and fold, which is added as one heavy row."""
 
         def floats(name: str) -> Floats:
             return to_numpy(table[name].cast(pa.float64()))
 
-        readings = enumerate(self._readings(key))
+        key, terms, readings = job.key, job.terms, enumerate(self._readings(job.key))
         cells = [reading.finish(table[f"part{at}"]) for at, reading in readings]
+        if job.recency:
+            key = (*key, job.recency.name)
+            cells.append(to_arrow(periods_of(self.plan, job.recency, to_numpy(table[PERIOD]))))
         coder = Coder(lambda name: cells[key.index(name)], len(table), self.plan.spelling)
         vocabulary = coder.learn([key])
         codes, size = coder.codes[key], vocabulary.size(key)
         fold = to_numpy(table[FOLD]) if folds > 1 else None
         rows = floats("rows")
         weight = rows if self.plan.weight is None else floats("total")
-        of_groups = (
-            () if self.plan.by is None else (fold, folds)
-        )  # only their folds have own counts
+        # Only the folds of groups have counts of their own.
+        of_groups = () if self.plan.by is None else (fold, folds)
         counts = Counts.of(codes, weight, size, rows, *of_groups)
         labelled = {key: terms.each(floats).tally(codes, size, fold, folds)} if terms else {}
         return Tallies(vocabulary, {key: counts}, labelled, self.labels.found)
@@ -150,3 +179,13 @@ class Database(LazyTable):
 
     def _parts(self, key: Key) -> dict[str, Any]:
         return {f"part{at}": reading.expr for at, reading in enumerate(self._readings(key))}
+
+
+def _by_period(job: _Job) -> _Job:
+    """With each row's weight grown by its place in its period."""
+    assert job.recency
+    if (growth := job.recency.growth(nw.col(INTO_PERIOD), Functions)) is None:
+        return job
+    sums = {name: nw.col(name) * growth for name in job.sums if name in ("rows", "total")}
+    terms = job.terms and named(job.terms.each(nw.col).grown(growth), sums)
+    return replace(job, frame=job.frame.with_columns(**sums), sums=list(sums), terms=terms)

@@ -27,6 +27,7 @@ class LabelColumns:
     heaviest: float = 1.0
     found: Target | None = None  # None if there are no labels
     classes: tuple[Any, ...] = ()  # as the engine holds them
+    pending: nw.Expr | None = None  # rows that weigh nothing, in the frame that terms are added to
 
     @classmethod
     def survey(cls, engine: Engine, plan: Plan, target: Target | None = None) -> LabelColumns:
@@ -84,9 +85,9 @@ class LabelColumns:
     @property
     def row_weight(self) -> nw.Expr:
         """With or without a label."""
-        if self.plan.weight is None:
-            return nw.lit(1.0, nw.Float64)
-        return level(self.engine, self.plan.weight).cast(nw.Float64)
+        name = self.plan.weight
+        weight = (nw.lit(1.0) if name is None else level(self.engine, name)).cast(nw.Float64)
+        return weight if self.pending is None else Functions.where(self.pending, 0.0, weight)
 
     def counts(self) -> dict[str, nw.Expr]:
         """What each row adds to `Counts`."""

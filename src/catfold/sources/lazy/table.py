@@ -1,7 +1,9 @@
 """What the sources of all lazy tables share, and Polars' source."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -25,9 +27,11 @@ from catfold.sources.batches import Batches
 from catfold.sources.frame_rows import rows_of
 from catfold.sources.lazy.folds import add_together, with_folds
 from catfold.sources.lazy.labels import LabelColumns
-from catfold.sources.lazy.past import encode_in_time, with_moments
+from catfold.sources.lazy.past import encode_in_time
 from catfold.sources.lazy.reruns import keeps_places, require_same_holdout
+from catfold.sources.lazy.times import PENDING, LazyTimes
 from catfold.tallies.tallies import Tallies
+from catfold.tallies.target import Target
 
 _BATCH_ROWS = 1_000_000
 
@@ -39,7 +43,7 @@ class LazyTable(Source):
 
     def __init__(self, plan: Plan, engine: Engine) -> None:
         super().__init__()
-        self.plan, self.engine = plan, engine
+        self.plan, self.engine = plan.for_table(engine.names), engine
 
     def check(self, plan: Plan, training: bool) -> None:
         holdout = plan.holdout
@@ -54,9 +58,19 @@ class LazyTable(Source):
             )
         if training and not self.engine.is_endless:  # whose first query says what is wrong
             require_same_holdout(self.engine, plan)
-        if training and isinstance(holdout, Past):
-            self.timed = with_moments(self.engine, holdout)
         super().check(plan, training)
+
+    @cached_property
+    def times(self) -> LazyTimes | None:
+        """Under `Past`, unless they are not needed and cannot be read."""
+        with suppress(*self.plan.passed_over):
+            if self.plan.past:
+                return LazyTimes.of(self.engine, self.plan, self.plan.past)
+        return None
+
+    def surveyed_labels(self, target: Target | None = None) -> LabelColumns:
+        labels = LabelColumns.survey(self.engine, self.plan, target)
+        return replace(labels, pending=nw.col(PENDING)) if self.times else labels
 
     def copies(self, plan: Plan) -> Copies | None:
         engine = self.engine
@@ -76,9 +90,9 @@ class LazyTable(Source):
         super().keep_together(plan, copies)  # type: ignore[safe-super]
 
     def result(self, model: Model) -> Any:
-        if isinstance(self.plan.holdout, Past) and self.outputs:
-            labels = LabelColumns.survey(self.engine, self.plan, model.tallies.target)
-            return encode_in_time(model, self.outputs, labels, self.timed)
+        if self.outputs and self.times:
+            labels = self.surveyed_labels(model.tallies.target)
+            return encode_in_time(model, self.outputs, labels, replace(self.times, plan=model.plan))
         return Joined(self.engine, model, self.dealt(), self.outputs).result()
 
     def dealt(self) -> Lazy:
