@@ -14,6 +14,7 @@ from catfold.kernels import threads
 from catfold.kernels.arrays import Key
 from catfold.model import checks
 from catfold.model.crosses import with_crosses
+from catfold.model.half_life import with_half_lives
 from catfold.model.joint import Joint
 from catfold.model.model import Model
 from catfold.model.overlap import Fingerprint
@@ -94,8 +95,9 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
             source.keep_together(plan, copies)
             plan = replace(plan, resampled=not copies.by_class)
     sample = source.sample(plan, most_sampled) if plan.needs_sample else None
-    joint = None if sample is None else Joint.fit(sample, plan.fields)
+    joint = Joint.fit(sample, plan.fields) if sample is not None and plan.fits_jointly else None
     plan = with_crosses(plan, joint) if joint and plan.searches else plan
+    plan = with_half_lives(plan, sample) if sample and plan.seeks_half_life else plan
 
     tallies = source.add_up(plan, training)
     if not source.holds_rows:

@@ -3,7 +3,6 @@
 import codecs
 import re
 from dataclasses import fields
-from datetime import timedelta
 from typing import Any
 
 from catfold.errors import CatfoldError
@@ -19,6 +18,7 @@ from catfold.keys.parts import Plain
 from catfold.keys.registry import PARTS
 from catfold.keys.values import parse
 from catfold.model.settings import Settings
+from catfold.tallies.recency import RECENCIES
 
 _KINDS = "|".join(name for name, kind in PARTS.items() if kind is not Plain)
 _BETWEEN_PARTS = rf"(?<!@[+-]\d\d):(?!(?:{_KINDS})=)"  # not in an offset, nor before a kind
@@ -64,7 +64,7 @@ def take_read_options(flags: dict[str, Any]) -> ReadOptions:
 def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
     """The keyword arguments of `Settings` for the flags of `learning` and `encoding`."""
     given = dict(flags)
-    given["cv"] = _holdout(*(given.pop(name) for name in ("cv", "by", "time", "delay", "known_at")))
+    given["cv"] = _holdout(given)
     for name in ("columns", "features", "crosses", "order"):
         words = ("auto", "sorted", "frequency") if name == "order" else ("auto", "all")
         if len(items := given.get(name) or []) == 1 and items[0] in words:
@@ -104,28 +104,22 @@ def _key(text: str) -> Any:
         raise CatfoldError(f"{text!r} is not a part of a column. Write {usage}.") from None
 
 
-def _holdout(
-    cv: Any, by: str | None, time: str | None, delay: str | None, known_at: str | None
-) -> Any:
-    if time is None and (delay or known_at):
-        raise CatfoldError("--delay and --known-at need --time. Name the column of times.")
+def _holdout(flags: dict[str, Any]) -> Any:
+    """Takes its own out of `flags`."""
+    cv, by, time = (flags.pop(name) for name in ("cv", "by", "time"))
+    keep = flags.pop("keep_holdout", True)
+    timing = {
+        x: given for x in ("delay", "known_at", *RECENCIES) if (given := flags.pop(x)) is not None
+    }
+    if time is None and timing:
+        flag = next(iter(timing)).replace("_", "-")
+        raise CatfoldError(f"--{flag} needs --time. Name the column of times.")
     if time is not None:
         if by is not None or cv != "auto":
             raise CatfoldError("--time is a holdout of its own. Remove --by and --cv.")
-        return Past(time, None if delay is None else _span(delay), known_at)
+        alone = {x: timing[x][0] for x in RECENCIES if len(timing.get(x, ())) == 1}
+        return Past(time, **timing | alone, keep=keep)
     cv = 10 if by is not None and cv == "auto" else cv
     if by is not None and not isinstance(cv, int):
         raise CatfoldError("--by needs folds. Give --cv a number.")
-    return cv if by is None else Folds(cv, by)
-
-
-def _span(text: str) -> Any:
-    found = re.fullmatch(r"([0-9]{1,8}(?:\.[0-9]*)?|[0-9]+$)\s*([a-z]*)", text.strip().lower())
-    if found and not found[2]:
-        return parse(found[1], "number")
-    for unit in ("seconds", "minutes", "hours", "days", "weeks"):
-        if found and unit.startswith(found[2]):
-            return timedelta(**{unit: float(found[1])})
-    raise CatfoldError(
-        f"--delay {text} is not a span of time. Write it like 90s, 30m, 8h, 2d or 1w."
-    )
+    return cv if by is None else Folds(cv, by, keep=keep)

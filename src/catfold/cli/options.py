@@ -100,6 +100,8 @@ learning = _group(
     option("--time COLUMN", "Let a row see only labels known before its time."),
     option("--delay SPAN", "Time until a label is known: 90s, 30m, 8h, 2d, 1w or a number."),
     option("--known-at COLUMN", "When each row's label is known."),
+    list_option("--half-life auto|SPAN,...", "With --time: a row counts half as much at this age."),
+    list_option("--window SPAN,...", "With --time: only rows no older than this count."),
     option("--ignore-case", "Merge levels that differ only in letter case.", is_flag=True),
     n_jobs,
     with_default("--random-state --seed", 0, "Seed of folds and noise."),
@@ -125,5 +127,10 @@ encoding = _group(
     option("--min-count", "Pool levels with fewer rows than this.", default=1),
     _word_option("--unseen auto|NUMBER|nan|error", "auto", "What `apply` gives a new level."),
     option("--keep", "Keep the encoded columns beside their outputs.", is_flag=True),
+    option(
+        "--keep-holdout/--no-keep-holdout",
+        "Whether the columns of --time, --known-at and --by stay in the output.",
+        default=True,
+    ),
     choice("--dtype float64|float32", "Type of the outputs.", default="float64"),
 )

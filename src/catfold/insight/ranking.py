@@ -93,7 +93,7 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
     plan.require_fields("rank")
     own: Any = plan.fields[0].features[0]
     mean = TargetStatistic(min_count=own.min_count, smooth=own.smooth)
-    fields = tuple(replace(field, features=(mean,)) for field in plan.fields)
+    fields = tuple(replace(x, features=(mean,), recencies=x.recencies[:1]) for x in plan.fields)
     plan = replace(plan, fields=fields, keep=False, searches=False, covariates=(), exploring=True)
     tallies, encoded = _out_of_fold(plan, rows)
     labels, codes = rows.labels, rows.coder.codes
@@ -146,10 +146,11 @@ def _out_of_fold(plan: Plan, rows: Rows) -> tuple[Tallies, dict[str | None, list
 
 def _on_bands(plan: Plan, rows: Rows, bands: dict[str, Column], mean: Feature) -> tuple[Plan, Rows]:
     """The same labels and holdout, on other columns."""
-    measure, holdout = plan.measure, plan.fields[0].holdout
+    measure, first = plan.measure, plan.fields[0]
     if rows.labels and measure.target_type == "auto" and not rows.labels.target.zero_one:
         measure = replace(measure, target_type=rows.labels.target.kind)  # and so no second warning
-    fields = tuple(Field((name,), (name,), (mean,), holdout) for name in bands)
+    like = Field((), (), (mean,), first.holdout, recencies=first.recencies)
+    fields = tuple(replace(like, columns=(name,), key=(name,)) for name in bands)
     parts = {name: Plain(name) for name in bands}
     plan = replace(plan, inputs=tuple(bands), parts=parts, fields=fields, measure=measure)
     coder = Coder(bands.__getitem__, rows.size, plan.spelling)

@@ -147,8 +147,16 @@ class Plan:
         return {need: feature for feature in self.features for need in feature.needs}
 
     @property
-    def needs_sample(self) -> bool:
+    def fits_jointly(self) -> bool:
         return self.searches or Need.JOINT_FIT in self.needs
+
+    @property
+    def seeks_half_life(self) -> bool:
+        return isinstance(self.holdout, Past) and self.holdout.half_life == "auto"
+
+    @property
+    def needs_sample(self) -> bool:
+        return self.fits_jointly or self.seeks_half_life
 
     @property
     def noise(self) -> float:

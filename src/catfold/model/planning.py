@@ -84,7 +84,7 @@ def make_plan(
             f"column {target!r} is the target, so it cannot be encoded. Remove it from `columns`."
         )
     plan = _with_features(plan, settings, parts)
-    if not plan.needs_sample:
+    if not plan.fits_jointly:
         return plan
     unread = (name for name in free if name not in plan.columns_read)
     numbers = (name for name in unread if role_of(contents.type(name)) in ("integer", "float"))
@@ -184,7 +184,6 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
     features = settings.made(settings.feature_kinds, order=usual)
     with_list = settings.made(settings.feature_kinds, order="given") if listed else ()
     if_few = settings.made(IF_FEW_LEVELS, order=usual) if defaults else ()
-    timed = plan.past and any(feature.follows_time for feature in features)
     fields = tuple(
         Field(
             field.columns,
@@ -195,7 +194,7 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
             defaults=defaults,
             if_few_levels=if_few,
             notations=parts.notations(field.key) if ordered or defaults else (),
-            recencies=recencies_of(plan.past) if plan.past and timed else (),
+            recencies=recencies_of(plan.past) if plan.past else (),
         )
         for field in plan.fields
     )

@@ -72,6 +72,11 @@ class Settings:
                 f"target_type={self.target_type!r} is not valid. "
                 f"Give 'binary' for {self.needs[Need.TWO_CLASSES]}."
             )
+        if self._option("half_life") == "auto" and Need.LABELS not in self.needs:
+            raise CatfoldError(
+                "half_life='auto' is chosen by the labels, which these features do not read. "
+                "Give a span, such as '28d'."
+            )
         for need in (Need.ALL_ROWS, Need.JOINT_FIT):
             if need in self.needs and self._row_by_row:
                 raise CatfoldError(

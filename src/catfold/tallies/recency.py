@@ -14,7 +14,8 @@ import numpy as np
 
 from catfold.kernels.arrays import Codes, Floats, Mask
 
-_CLOCK_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)
+DAY = 86_400_000_000
+_CLOCK_UNITS = (DAY, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)
 # In half-lives. Older rows count for nothing beside a newer one or a prior, but are still a mean.
 OLDEST = 100
 
