@@ -88,7 +88,7 @@ def test_values_are_those_of_every_pair(past, smooth, target, weight, in_order, 
 
 
 @pytest.mark.parametrize("gap", [150, 990, 1_030, 10**6])
-def test_a_long_silence_loses_neither_means_nor_shares(gap):
+def test_a_long_silence_loses_neither_means_nor_shares(gap, kernels):
     data = pd.DataFrame({"x": list("aabab"), "t": [0, 1, 2, 2 + gap, 3 + gap]})
     past = cf.Past("t", half_life=1)
     encoder = cf.TableEncoder(
@@ -102,7 +102,7 @@ def test_a_long_silence_loses_neither_means_nor_shares(gap):
 
 
 @holdouts
-def test_counts_and_shares(past):
+def test_counts_and_shares(past, kernels):
     encoder = cf.TableEncoder("city", features=["frequency", "log_count"], cv=past)
     found = encoder.fit_transform(DATA, sample_weight="weight")
     (sees, fade), city = visible(DATA, past), DATA.city.to_numpy()
@@ -114,7 +114,7 @@ def test_counts_and_shares(past):
         close(result.city_log_count, np.log1p(own @ (w > 0)).astype(float))
 
 
-def test_a_fading_spread_is_that_of_pandas():
+def test_a_fading_spread_is_that_of_pandas(kernels):
     data = pd.DataFrame({"x": "a", "t": np.arange(30), "y": np.random.default_rng(0).random(30)})
     encoder = cf.TargetEncoder("x", statistic="std", cv=cf.Past("t", half_life=4))
     expected = data.y.ewm(halflife=4).std()

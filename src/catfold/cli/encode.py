@@ -11,7 +11,7 @@ from catfold.backends.frames.apply import assemble_table
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
 from catfold.cli.flags import open_training
-from catfold.cli.summary import case_variants, columns_used, print_summary, skipped
+from catfold.cli.summary import case_variants, columns_used, half_lives, print_summary, skipped
 from catfold.files.inputs import PassedThrough
 from catfold.files.reading.paths import Paths
 from catfold.files.training import TrainingFile
@@ -67,6 +67,7 @@ def encode(
             if save and not saves_first:
                 saved.save(passed.saved_in(model), settings, save)
     lines = columns_used(model, data.table) | skipped(model) | case_variants(model)
+    lines |= half_lives(model)
     print_summary(f"Encoded {rows:,} rows to {output}", lines | {"Encoder": save or ""}, output)
 
 

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from catfold.files.reading.table import Table
 from catfold.files.writing import write_for_people
+from catfold.holdouts.spans import label
 from catfold.insight.wording import cell
 from catfold.model.model import Model
 
@@ -90,3 +91,11 @@ def print_table(table: pa.Table, output: str | None) -> None:
         click.echo("  ".join([first.ljust(widths[0]), *figures]))
         if note:
             click.secho(f"    {note}", dim=True)
+
+
+def half_lives(model: Model) -> dict[str, str]:
+    """Those that "auto" chose."""
+    if not (model.plan.past and model.plan.past.half_life == "auto"):
+        return {}
+    spans = {x.name: label(x.recency.length) if x.recency else "none" for x in model.plan.fields}
+    return {"Half-lives": listing(f"{name} {span}" for name, span in spans.items())}

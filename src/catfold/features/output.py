@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from catfold.holdouts.row_sums import RowSums
+from catfold.holdouts.row_sums import RowSums, RowSumsInMemory
 from catfold.kernels.arrays import Codes, Floats, Key, Mask, Numbers, gather
 from catfold.kernels.cells import read_cells
 
@@ -78,12 +78,16 @@ class Output:
         return result.astype(self.dtype, copy=False)
 
     def training_values(
-        self, codes: Mapping[Key, Codes], folds: Codes | None, noise: Noise, seen: RowSums | None
+        self,
+        codes: Mapping[Key, Codes],
+        folds: Codes | None,
+        noise: Noise,
+        seen: RowSumsInMemory | None,
     ) -> Numbers:
         """Values for the rows of the fit: from their folds, or from what each has `seen`."""
         first, *others = self.lookups
         if self.by_row and seen:
-            result: Numbers = self.by_row(seen).ravel()
+            result: Numbers = seen.restored(self.by_row(seen).ravel())
         elif first.training is None:
             return self.values(codes)
         else:
@@ -92,7 +96,7 @@ class Output:
                 result += lookup.in_training(codes[lookup.key], folds)
             result = result.astype(self.dtype, copy=False)
         if self.noise:
-            deviation = self.noise(seen)
+            deviation = seen.restored(self.noise(seen)) if seen else self.noise(None)
             deviation = deviation if folds is None else gather(deviation, folds)
             result = noise.add(self.name, result, deviation)
         return result.astype(self.dtype, copy=False)

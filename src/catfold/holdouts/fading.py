@@ -4,16 +4,14 @@ A level's sum is kept as of its newest row so far, and fades from there. No weig
 the length of the history costs no precision.
 """
 
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 
-from catfold.holdouts.earlier import EarlierRows, Lineup, ascending
+from catfold.holdouts.earlier import NO_FLOATS, EarlierRows, ascending
+from catfold.holdouts.lineup import Adder, Lineup
 from catfold.kernels.arrays import Codes, Floats, Numbers, empty, gather
-from catfold.kernels.cells import read_cells
+from catfold.kernels.compiled import switch
 from catfold.kernels.running import Recurrence, laid_out, laid_out_at
-from catfold.tallies.recency import OLDEST, held_age
+from catfold.tallies.recency import OLDEST, unaged
 
 
 class Fading:
@@ -21,61 +19,56 @@ class Fading:
 
     def __init__(self, earlier: EarlierRows, span: int | float, weight: Floats | None) -> None:
         assert earlier.moments
-        moments, asked = earlier.moments, earlier.moments.asked
+        moments, asked, horizon = earlier.moments, earlier.moments.asked, earlier.horizon
+        self.earlier, self.weight = earlier, None if weight is None or weight.all() else weight
         self.times = (asked - asked[len(asked) // 2]) / float(span * moments.scale.ticks)
-        # Each row's place in order of time, unless the last to be known is always the newest.
-        self.places: Codes | None = None
-        self.ascending = self.times
-        if not (moments.in_step and (weight is None or weight.all())):
-            self.places = np.arange(len(asked))
-            if (order := ascending(asked)) is not None:
-                self.places[order], self.ascending = self.places.copy(), self.times[order]
-            self.places *= weight is None or earlier.ordered(weight) > 0
-        whole = earlier.lineup(None)
-        ages = (self.times - self._newest(whole, self.times)[whole.stop - 1]) * (whole.stop > 0)
-        self.least_ages = ages if ages.max() > OLDEST else None
+        self.in_step = moments.in_step and self.weight is None  # the last row is then the newest
+        newest = self.times
+        if not self.in_step:
+            counted = True if self.weight is None else self.weight > 0
+            newest = np.maximum.accumulate(np.where(counted, newest, newest.min()))
+        self.now = self.times - unaged(self.times - gather(newest, horizon - 1)) * (horizon > 0)
 
-    def _newest(self, lineup: Lineup, times: Floats) -> Floats:
-        """The time of the newest row of the level, up to each place."""
-        if self.places is None:
-            return times
-        keys = lineup.codes << 32 | gather(self.places, lineup.ranks)
-        return gather(self.ascending, np.maximum.accumulate(keys) & 0xFFFFFFFF)
-
-    def adders(self, lineup: Lineup) -> Callable[[int], Callable[[Numbers | None], Floats]]:
-        """For terms whose weights are raised to a power: 1, or 2 for the uneven ones."""
-        size, times = len(self.times), read_cells(self.times, None, lineup.ranks)
-        newest = self._newest(lineup, times)
-        lags = None if newest is times else laid_out(np.minimum(times - newest, 0))
-        kept = empty(size)
-        np.subtract(newest[:-1], newest[1:], out=kept[1:])
+    def adder(self, lineup: Lineup, power: int) -> Adder:
+        """For terms whose weights are raised to that power."""
+        if switch.is_on():
+            weight = NO_FLOATS if self.weight is None else self.weight
+            return self.earlier.sweep("fading", lineup, self.times, self.now, weight, OLDEST, power)
+        rows, size = lineup.line[0], len(self.times)
+        times = gather(self.times, rows)
+        newest = times if self.in_step else self._newest(lineup)
+        late = None if self.in_step else laid_out(_halved(newest - times, power, 1_100))
+        kept = _halved(np.diff(newest, prepend=0), power, 1_100)
         kept[lineup.firsts] = 0
-        np.exp2(np.maximum(kept, -1_000, out=kept), out=kept)[lineup.firsts] = 0
-        last = lineup.stop - 1
-        ages = np.subtract(times, read_cells(newest, None, last), out=empty(size))
-        if self.least_ages is not None or ages.max() > OLDEST:
-            least = 0.0 if self.least_ages is None else gather(self.least_ages, lineup.ranks)
-            ages = held_age(ages, least)
-        blind = lineup.stop == lineup.start
-        ages[blind] = last[blind] = 0
-        fades = np.exp2(np.negative(ages, out=ages), out=ages)
-        fades[blind] = 0
-        rows, last, kept = laid_out(lineup.rows), laid_out_at(last, size), laid_out(kept)
+        last, sees = lineup.stop - 1, lineup.stop > lineup.start
+        fades = _halved(gather(self.now, rows) - gather(newest, last), power, OLDEST) * sees
+        rows, last = laid_out(rows), laid_out_at(last * sees, size)
+        recurrence = Recurrence(laid_out(kept))
 
-        @cache
-        def adder(power: int) -> Callable[[Numbers | None], Floats]:
-            recurrence = Recurrence(kept if power == 1 else kept**power)
-            late = None if lags is None else np.exp2(lags * power)
+        def add(term: Numbers | None) -> Floats:
+            terms = empty(rows.shape)
+            terms.ravel()[:] = 1 if term is None else gather(term, rows.ravel())
+            if late is not None:
+                terms *= late
+            seen = gather(recurrence.solve(terms).ravel(), last)
+            seen *= fades
+            return gather(seen, lineup.places)[None]
 
-            def add(term: Numbers | None) -> Floats:
-                terms = empty(rows.shape)
-                terms.ravel()[:] = 1 if term is None else gather(term, rows.ravel())
-                if late is not None:
-                    terms *= late
-                seen = read_cells(recurrence.solve(terms).ravel(), None, last)
-                seen *= fades if power == 1 else fades**power
-                return read_cells(seen, None, lineup.places)[None]
+        return add
 
-            return add
+    def _newest(self, lineup: Lineup) -> Floats:
+        """The time of the level's newest row that has weight, up to each place."""
+        (rows, codes), order = lineup.line, ascending(self.times)
+        ranks: Codes = np.arange(len(rows))
+        if order is not None:
+            ranks[order] = ranks.copy()
+        ranks *= self.weight is None or self.weight > 0
+        highest = np.maximum.accumulate(codes << 32 | gather(ranks, rows)) & 0xFFFFFFFF
+        return gather(self.times if order is None else self.times[order], highest)
 
-        return adder
+
+def _halved(ages: Floats, power: int, oldest: float) -> Floats:
+    """In place."""
+    np.clip(ages, 0, oldest, out=ages)
+    ages *= -power
+    return np.exp2(ages, out=ages)

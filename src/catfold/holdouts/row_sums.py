@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from threading import Lock
 from typing import Any, Protocol
 
 import numpy as np
 
-from catfold.holdouts.earlier import EarlierRows, Lineup
+from catfold.holdouts.earlier import EarlierRows
 from catfold.holdouts.fading import Fading
-from catfold.holdouts.visible import Adder, VisibleRows
+from catfold.holdouts.lineup import Adder
+from catfold.holdouts.visible import VisibleRows
 from catfold.kernels.arrays import Codes, Floats, Key, Numbers, empty, gather
+from catfold.kernels.compiled import switch
 from catfold.kernels.running import split_exactly
 from catfold.tallies.measure import Terms
 from catfold.tallies.recency import Decay, Recency
 from catfold.tallies.tally import Tally
 
 Formula = Callable[[list[Tally], list[Any]], Any]
+_LINEUP_COST = 4  # times that of coding the rows, which the compiled loops would save too
 _ROWS_A_BLOCK = 32_768  # whose arrays stay in the cache
 
 
@@ -54,7 +58,10 @@ class _Kept:
 
 @dataclass
 class RowSumsInMemory:
-    """What concerns all levels is kept for all fields, and the rest until one is done."""
+    """What concerns all levels is kept for all fields, and the rest until one is done.
+
+    Its arrays and its sums are in the holdout's order of rows, until they are `restored`.
+    """
 
     visible: VisibleRows
     terms: Terms | None
@@ -65,6 +72,33 @@ class RowSumsInMemory:
     shared: _Kept = field(default_factory=_Kept)
     own: _Kept = field(default_factory=_Kept)
     xp: Any = np
+
+    @classmethod
+    def of(
+        cls,
+        visible: VisibleRows,
+        terms: Terms | None,
+        row_weight: Floats | None,
+        each: Floats | None,
+        codes: Mapping[Key, Codes],
+        reads_uneven: bool = False,
+    ) -> RowSumsInMemory:
+        if isinstance(visible, EarlierRows):
+            switch.count(len(visible.horizon), _LINEUP_COST * len(codes))
+            done = _Kept()  # one array may serve as several
+
+            def ordered(term: Floats | None) -> Floats | None:
+                return done(id(term), lambda: visible.ordered(term))
+
+            terms, row_weight, each = (
+                terms and terms.each(ordered),
+                ordered(row_weight),
+                ordered(each),
+            )
+        return cls(visible, terms, row_weight, each, codes, reads_uneven)
+
+    def restored(self, values: Floats) -> Floats:
+        return self.visible.restored(values) if isinstance(self.visible, EarlierRows) else values
 
     def for_field(self) -> RowSumsInMemory:
         return replace(self, own=_Kept())
@@ -77,7 +111,7 @@ class RowSumsInMemory:
             assert terms
             if isinstance(recency, Decay) and self.reads_uneven:
                 terms = replace(terms, uneven=terms.uneven or terms)
-            adder = self._adders(key, slots, recency, terms.weight)
+            adder = partial(self._adder, key, slots, recency, terms.weight)
             even = replace(terms, uneven=None).add_up(adder(1))
             return replace(even, uneven=terms.uneven.add_up(adder(2))) if terms.uneven else even
 
@@ -104,26 +138,31 @@ class RowSumsInMemory:
         if self.terms and self.terms.weight is term:
             return self.tally(key, recency).weight
         name = "sum", key, recency, id(term)
-        return self._kept(key)(name, lambda: self._adders(key, None, recency, term)(1)(term))
+        return self._kept(key)(name, lambda: self._adder(key, None, recency, term)(term))
 
-    def _adders(
-        self, key: Key | None, slots: Codes | None, recency: Recency | None, weight: Floats | None
-    ) -> Callable[[int], Adder]:
-        """By the power to which the terms raise a row's weight."""
+    def _adder(
+        self,
+        key: Key | None,
+        slots: Codes | None,
+        recency: Recency | None,
+        weight: Floats | None,
+        power: int = 1,
+    ) -> Adder:
+        """For terms that hold each row's `weight` to that power."""
         visible, codes = self.visible, None if key is None else self.codes[key]
         codes = codes if slots is None or codes is None else gather(slots, codes)
         if not isinstance(visible, EarlierRows):
             return self._exact(visible.adder(codes))
-        lineup: Lineup = self.own(("lineup", key, id(slots)), lambda: visible.lineup(codes))
-        if recency is None:
-            return self._exact(lineup.adder())
+        lineup = self.own((key, id(slots)), lambda: visible.lineup(visible.ordered(codes)))
         if isinstance(recency, Decay):
-            name = recency, id(weight)
-            return self.shared(name, lambda: Fading(visible, recency.span, weight)).adders(lineup)
-        leaving = self.shared(recency, lambda: visible.leaving(recency.span))
-        return self._exact(lineup.adder(leaving))
+            fading = self.shared(
+                (recency, id(weight)), lambda: Fading(visible, recency.span, weight)
+            )
+            return fading.adder(lineup, power)
+        leaving = self.shared(recency, lambda: visible.leaving(recency.span)) if recency else None
+        return self._exact(visible.within(lineup, leaving))
 
-    def _exact(self, add: Adder) -> Callable[[int], Adder]:
+    def _exact(self, add: Adder) -> Adder:
         """These adders subtract, which would lose light rows beside heavy ones."""
 
         def add_parts(term: Numbers | None) -> Floats:
@@ -135,4 +174,4 @@ class RowSumsInMemory:
                 total += add(part)
             return total
 
-        return lambda power: add_parts
+        return add_parts

@@ -1,15 +1,12 @@
 """Holdouts in which every row sees its own set of rows: the others, or the earlier ones."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from catfold.holdouts.earlier import EarlierRows
+from catfold.holdouts.lineup import Adder
 from catfold.kernels.arrays import Codes, Floats, Numbers, gather, sum_by
-
-# From a term (None for ones) to its sum over the rows that each row sees, as (1, rows).
-Adder = Callable[[Numbers | None], Floats]
 
 
 @dataclass(frozen=True)

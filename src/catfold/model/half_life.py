@@ -34,13 +34,12 @@ def with_half_lives(plan: Plan, sample: Sample) -> Plan:
     times = np.sort(asked)
     starts = times[np.arange(STEPS) * len(times) // STEPS]
     steps = np.searchsorted(starts, asked, side="right") - 1
-    updated = np.where(earlier.rows_at(np.arange(len(steps))) % 2, steps, steps - steps % STALE)
+    updated = np.where(earlier.ordered(np.arange(len(steps)) % 2), steps, steps - steps % STALE)
     earlier = replace(earlier, horizon=np.searchsorted(known, starts).astype(np.int32)[updated])
-    labels = sample.labels.take(earlier.rows_at(np.arange(len(sample))))
-    terms, codes = Terms.of_labels(labels).only(False, False), {}
-    for field in plan.fields:
-        codes[field.key] = earlier.ordered(_codes(plan, field, sample))
-    sums = RowSumsInMemory(replace(earlier, order=None), terms, None, None, codes, False)
+    codes = {field.key: _codes(plan, field, sample) for field in plan.fields}
+    terms = Terms.of_labels(sample.labels).only(squares=False, uneven=False)
+    sums = RowSumsInMemory.of(earlier, terms, None, None, codes)
+    labels = sample.labels.take(earlier.ordered(np.arange(len(sample))))
     scored = (steps >= FIRST_SCORED) & (earlier.horizon > 0)
     weight = scored * (1.0 if labels.weight is None else labels.weight)
     candidates = [None, *_candidates(earlier.moments, times)]

@@ -56,8 +56,8 @@ class Hindsight:
         # Always the same words, so that a service or a loop over batches hears them once.
         warn(
             f"column {self.column!r} has times before {self._moment}, when the newest label was "
-            "known, so those rows see the future. Use fit_transform for the rows of the fit's "
-            "period, or fit only on labels known by then.",
+            "known, so those rows see the future. Encode them as training rows, with fit_transform "
+            "or `catfold encode`, or fit only on the labels known by their time.",
             LeakageWarning,
         )
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from catfold.errors import CatfoldError
+from catfold.features.feature import Need
 from catfold.holdouts.times import Moments
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Key, Numbers, gather, to_arrow
+from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather, to_arrow
 from catfold.keys.vocabulary import Coder, with_parts
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows
@@ -24,7 +25,7 @@ def with_periods(plan: Plan, rows: Rows, tallies: Tallies, terms: Terms | None) 
     counted = None if rows.weight is None else np.flatnonzero(rows.weight)
     if rows.moments is None or not (rows.size if counted is None else len(counted)):
         return tallies
-    timeline = _timeline(plan, rows.moments if counted is None else rows.moments.take(counted))
+    timeline = _timeline(plan, rows.moments, rows.weight, terms)
     times, since = rows.moments.scale.coarse(rows.moments.asked), {}
     for recency, keys in plan.recent_keys.items():
         periods, chosen = periods_of(plan, recency, times), counted
@@ -53,10 +54,15 @@ def periods_of(plan: Plan, recency: Recency, times: Numbers) -> Codes:
     return periods.astype(np.int64)
 
 
-def _timeline(plan: Plan, moments: Moments) -> Timeline:
-    scale = moments.scale
-    times, rows = np.unique(scale.coarse(moments.asked), return_counts=True)
-    batch = Batch(times[-1].item(), scale.coarse(moments.known.max().item()), len(moments.asked))
+def _timeline(plan: Plan, moments: Moments, weight: Floats | None, terms: Terms | None) -> Timeline:
+    scale, asked = moments.scale, moments.asked if weight is None else moments.asked[weight > 0]
+    times, rows = np.unique(scale.coarse(asked), return_counts=True)
+    weight = terms.weight if terms else weight
+    known = moments.known if weight is None else moments.known[weight > 0]
+    teaches = len(known) and (terms or Need.LABELS not in plan.needs)
+    batch = Batch(
+        times[-1].item(), scale.coarse(known.max().item()) if teaches else None, len(asked)
+    )
     return Timeline.of(scale.kind, times, rows.astype(np.float64), batch, most_times(plan))
 
 

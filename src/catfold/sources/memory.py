@@ -111,7 +111,9 @@ class Memory(Source):
             )
             terms, each = terms and terms.only(squares, uneven), rows.measure.rows(rows.weight)
             uneven = Need.ROW_WEIGHTS in plan.needs
-            self.seen = RowSumsInMemory(split.visible, terms, rows.weight, each, self.codes, uneven)
+            self.seen = RowSumsInMemory.of(
+                split.visible, terms, rows.weight, each, self.codes, uneven
+            )
         if labels is None:
             return tallies
         if split.folds is not None:

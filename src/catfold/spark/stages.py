@@ -108,7 +108,7 @@ class EncoderEstimator(Stage, Estimator):  # type: ignore[misc]
                     'or a time, as cv=catfold.Past("day"). To make an id:\n'
                     '    df = df.withColumn("id", monotonically_increasing_id()).localCheckpoint()'
                 )
-            encoder.cv = Folds(folds.n, self.getIdCol())
+            encoder.cv = Folds(folds.n, self.getIdCol(), keep=folds.keep)
         label, columns = self.getLabelCol(), self.getInputCols()
         is_input = label in (columns if isinstance(columns, list | tuple) else [columns])
         if Need.LABELS not in settings.needs and (is_input or label not in dataset.columns):

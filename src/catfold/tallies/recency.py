@@ -16,8 +16,9 @@ from catfold.kernels.arrays import Codes, Floats, Mask
 
 DAY = 86_400_000_000
 _CLOCK_UNITS = (DAY, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)
-# In half-lives. Older rows count for nothing beside a newer one or a prior, but are still a mean.
-OLDEST = 100
+# In half-lives. A level's newest row grows no older, so that its sums stay in range: they count for
+# nothing beside a newer row or a prior, but are still a mean.
+OLDEST = 200.0
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,10 @@ class Decay(Recency):
     def factors(self, periods: Codes, newest: int | float, levels: Codes, filled: Mask) -> Floats:
         last, into = divmod(newest, self.period)
         ages = ((last - periods) * float(self.period) + into) / self.span
-        if ages.max(initial=0) > OLDEST and filled.any():
+        if ages.max(initial=0) > OLDEST / 2 and filled.any():
             youngest = np.full(levels.max() + 1, ages.max())
             np.minimum.at(youngest, levels[filled], ages[filled])
-            ages += (held_age(youngest, youngest.min()) - youngest)[levels]
+            ages += (np.minimum(youngest - unaged(youngest.min()), OLDEST) - youngest)[levels]
         return np.exp2(-np.where(filled, ages, 0.0))
 
 
@@ -92,12 +93,9 @@ class Window(Recency):
 RECENCIES = {kind.kind: kind for kind in (Decay, Window)}
 
 
-def held_age(age: Any, least: Any, xp: Any = np) -> Any:
-    """The age in half-lives of a level's newest row, held back so that its sums stay in range.
-
-    `least` is that of the newest row of all levels. Shares and the prior are kept as they are.
-    """
-    return xp.minimum(age - xp.maximum(least - OLDEST, 0.0), 2.0 * OLDEST)
+def unaged(least_age: Any, xp: Any = np) -> Any:
+    """What is taken off all ages once even the newest row is old, which keeps shares and prior."""
+    return xp.maximum(least_age - OLDEST / 2, 0.0)
 
 
 def _power_of_two(most: float) -> int | float:

@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     """The rows of one fit or update."""
 
     newest: int | float
-    known: int | float  # when the last of its labels was
+    known: int | float | None  # when the last of its labels was, if it has any
     rows: int
 
 
@@ -54,14 +54,15 @@ class Timeline:
         """When the newest label was known."""
         if (newest := self.newest) is None:
             return None
-        return max(batch.known - max(batch.newest - newest, 0) for batch in self.batches)
+        known = (x.known - max(x.newest - newest, 0) for x in self.batches if x.known is not None)
+        return max(known, default=None)
 
     def merge(self, other: Timeline, later: bool) -> Timeline:
         """`later` rows are another batch, and else more of the same."""
         batches = (*self.batches, *other.batches)
         if not later:
             newest, known, rows = zip(*batches, strict=True)
-            batches = (Batch(max(newest), max(known), sum(rows)),)
+            batches = (Batch(max(newest), max(known, key=_or_never), sum(rows)),)
         both = {**self.since, **other.since}
         since = {name: max(first, self.since.get(name, first)) for name, first in both.items()}
         erased = max(self.erased, other.erased, key=_or_never)

@@ -63,7 +63,8 @@ def _width(given: Any) -> int:
 def _names(model: Model, inputs: list[Any]) -> list[str]:
     """The fit's column behind each input column: by name if all are named, else by place."""
     names = [given.raw_name for given in inputs]
-    if set(model.plan.later_inputs) <= set(names) and all(_width(given) == 1 for given in inputs):
+    wanted = set(model.plan.later_inputs) - set(model.plan.dropped)
+    if wanted <= set(names) and all(_width(given) == 1 for given in inputs):
         return names
     known = len(inputs) > 1 or all(inputs[0].type.shape[1:])
     if known and sum(map(_width, inputs)) != len(model.plan.inputs):

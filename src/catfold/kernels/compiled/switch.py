@@ -53,6 +53,7 @@ def _load() -> bool:
     try:
         loops("hashing")
         loops("adding")
+        loops("sweeping")
     except Exception:  # a broken or mismatched install can raise anything
         return False
     return True

@@ -16,7 +16,7 @@ from catfold.errors import CatfoldError
 from catfold.kernels.running import exact_parts
 from catfold.sources.lazy.labels import LabelColumns
 from catfold.sources.lazy.times import ASKED, KNOWN, LazyTimes
-from catfold.tallies.recency import Decay, Recency, held_age
+from catfold.tallies.recency import OLDEST, Decay, Recency, unaged
 
 # Engines have no recurrence, so weights grow from the middle of the history, and must not overflow.
 MOST_HALF_LIVES = 1_500
@@ -61,8 +61,8 @@ class RunningSums:
         newest, of_all = (
             x.clip(lower_bound=-MOST_HALF_LIVES / power / 2) for x in (newest, of_all)
         )
-        age: nw.Expr = held_age(time - newest, time - of_all, Functions)
-        return total * (newest * -rate).exp() * (age * -rate).exp()
+        age: nw.Expr = time - newest - unaged(time - of_all, Functions)
+        return total * (newest * -rate).exp() * (age.clip(upper_bound=OLDEST) * -rate).exp()
 
     def tables(self, rows: Lazy) -> dict[str, Lazy]:
         """For each scope, a row for each level and time. `rows` is `frame` with the scopes."""

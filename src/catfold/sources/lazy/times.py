@@ -50,7 +50,7 @@ class LazyTimes:
         dtypes = frame.select(ASKED, KNOWN).collect_schema().dtypes()
         if dtypes[0].is_float() != dtypes[1].is_float():
             frame = frame.with_columns(nw.col(ASKED, KNOWN).cast(nw.Float64))
-        y = plan.target if Need.LABELS in plan.needs else None
+        y = _target(plan)
         labelled = nw.lit(False) if y is None else ~level(engine, y).is_null()
         faults = {"missing": asked.is_null(), "never": known.is_null() & labelled}
         facts = {
@@ -87,7 +87,9 @@ class LazyTimes:
     def timeline(self, counted: Lazy) -> Timeline | None:
         """Of those rows of `frame`."""
         most, collect = most_times(self.plan), self.engine.collect
-        rows = counted.select(time=self.coarse(), known=self.coarse(KNOWN))
+        known, y = self.coarse(KNOWN), _target(self.plan)
+        known = known if y is None else nw.when(~level(self.engine, y).is_null()).then(known)
+        rows = counted.select(time=self.coarse(), known=known)
         found = collect(rows.select(nw.col("time", "known").max(), rows=nw.len())).to_pylist()[0]
         if not found["rows"]:
             return None
@@ -139,6 +141,10 @@ def with_ticks(engine: Engine, past: Past) -> tuple[Lazy, Scale]:
             number = column.cast(nw.Float64)
             frame = frame.with_columns(nw.when(number.is_finite()).then(number).alias(alias))
     return frame, scale
+
+
+def _target(plan: Plan) -> str | None:
+    return plan.target if Need.LABELS in plan.needs else None
 
 
 def _floored(ticks: nw.Expr, step: int | float) -> nw.Expr:
