@@ -35,7 +35,7 @@ class EarlierRows:
         moments = moments if order is None else moments.take(order)
         return cls(order, _count_before(moments.known, moments.asked), moments)
 
-    def ordered[Values: (Numbers, None)](self, values: Values) -> Values:
+    def ordered(self, values: Numbers | None) -> Any:
         return values if self.order is None or values is None else gather(values, self.order)
 
     def restored(self, values: Floats) -> Floats:

@@ -42,7 +42,7 @@ def with_half_lives(plan: Plan, sample: Sample) -> Plan:
     labels = sample.labels.take(earlier.ordered(np.arange(len(sample))))
     scored = (steps >= FIRST_SCORED) & (earlier.horizon > 0)
     weight = scored * (1.0 if labels.weight is None else labels.weight)
-    candidates = [None, *_candidates(earlier.moments, times)]
+    candidates = [None, *_candidates(sample.moments, times)]
 
     def choose(field: Field) -> Field:
         errors, seen = [], sums.for_field()
