@@ -221,6 +221,14 @@ def test_a_window_begins_with_a_whole_period():
     assert encoder.transform_one({"x": "a"}) == {"x_frequency": 4}
 
 
+def test_the_table_shows_what_the_values_come_from():
+    data = pd.DataFrame({"x": list("aaab"), "t": [0, 8, 9, 1], "y": [9.0, 1.0, 2.0, 5.0]})
+    table = cf.TargetEncoder(smooth=0, cv=cf.Past("t", window=2)).fit(data, "y").table("x")
+    close(
+        table[["count", "recent_count", "mean", "encoded"]], [[3, 2, 1.5, 1.5], [1, 0, np.nan, 1.5]]
+    )
+
+
 def test_a_window_lets_old_periods_go(tmp_path):
     encoder, sizes = cf.TargetEncoder("city", cv=cf.Past("day", window=3)), []
     for day in range(60):

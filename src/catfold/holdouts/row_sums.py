@@ -87,7 +87,7 @@ class RowSumsInMemory:
             switch.count(len(visible.horizon), _LINEUP_COST * len(codes))
             done = _Kept()  # one array may serve as several
 
-            def ordered(term: Floats | None) -> Floats | None:
+            def ordered(term: Floats | None) -> Any:
                 return done(id(term), lambda: visible.ordered(term))
 
             terms, row_weight, each = (

@@ -14,6 +14,7 @@ from catfold.features.target import TargetStatistic
 from catfold.insight.wording import level_names, shorten
 from catfold.kernels.arrays import TINY, Codes, Floats
 from catfold.model.model import Model
+from catfold.tallies.periods import tally_now
 
 MOST_ROWS, MOST_POINTS, MOST_INTERVALS = 25, 4_000, 25
 RAW, SMOOTHED, PRIOR = "#7b8794", "#0b66c3", "#c2410c"
@@ -58,8 +59,9 @@ def plot(model: Model, field: Field, axes: Any = None, label: Any = None) -> Any
 
 
 def _describe(model: Model, field: Field, label: Any) -> _Levels:
-    target, tally = model.tallies.target, model.tallies.labelled[field.key]
+    target, tally = model.tallies.target, tally_now(model.tallies, field.key, field.recency)
     assert target
+    tally = tally if tally.weight.any() else model.tallies.labelled[field.key]
     row = int(tally.sums.sum(axis=(1, 2)).argmax())
     if label is not None and target.kind == "multiclass":
         if label not in target.classes:

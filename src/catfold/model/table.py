@@ -9,6 +9,7 @@ from catfold.features.pooling import by_frequency
 from catfold.features.registry import FEATURES
 from catfold.kernels.arrays import to_arrow
 from catfold.model.model import Model
+from catfold.tallies.periods import counts_now, tally_now
 
 
 def level_table(model: Model, field: Field) -> pa.Table:
@@ -25,11 +26,13 @@ def level_table(model: Model, field: Field) -> pa.Table:
     is_count = np.array_equal(np.rint(counts.rows), counts.weight)
     columns["count"] = to_arrow(weight.astype(np.int64) if is_count else weight)
     columns["frequency"] = to_arrow(weight / weight.sum())
+    if field.recency:
+        columns["recent_count"] = to_arrow(counts_now(tallies, key, field.recency).weight[order])
     suffixes = [""]
     if tallies.target and key in tallies.labelled:
         if tallies.target.kind == "multiclass":
             suffixes = [f"_{label}" for label in tallies.target.classes]
-        tally = tallies.labelled[key]
+        tally = tally_now(tallies, key, field.recency)
         labelled = tally.weight[0, order]
         for suffix, sums in zip(suffixes, tally.sums[:, 0, order], strict=True):
             mean = sums / np.where(labelled > 0, labelled, 1) + tallies.target.center
