@@ -1,4 +1,4 @@
-"""Whether an offline score holds next month, under random folds and under Past; and drift.
+"""Whether an offline score holds next month, under random folds and under Past.
 
 python benchmarks/holdouts.py DATA
 
@@ -9,7 +9,6 @@ import sys
 from datetime import timedelta
 
 import lightgbm
-import pandas as pd
 from real_tables import real_tables
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
@@ -75,17 +74,6 @@ def main(folder):
         noshows.numeric,
         holdouts,
     )
-
-    heading("Flights compared with half of January to March", "Columns that drifted")
-    half, other = train_test_split(data[data.month <= 3], test_size=0.5, random_state=0)
-    encoder = cf.FrequencyEncoder(flights.categorical).fit(half)
-    for name, rows in {
-        "the other half": other,
-        "July": data[data.month == 7],
-        "December": data[data.month == 12],
-    }.items():
-        drift: pd.DataFrame = encoder.drift(rows)
-        row(name, ", ".join(drift.column[drift.drifted]) or "none")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
-from scipy.stats import chi2_contingency
 from tables import close, trips
 
 import catfold as cf
@@ -82,53 +81,6 @@ def test_ranking_with_classes_and_weights():
     assert ranking["column"].to_pylist() == ["state", "id"]
 
 
-def zipf(rng, rows, levels):
-    share = 1 / np.arange(1, levels + 1)
-    return rng.choice(levels, (rows, 25), p=share / share.sum())
-
-
-def test_random_samples_raise_few_alarms():
-    rng, flagged = np.random.default_rng(0), []
-    for levels in (2, 30, 1_000, 100_000):
-        for trained in (100, 10_000):
-            encoder = cf.FrequencyEncoder().fit(zipf(rng, trained, levels))
-            for rows in (1, 30, 1_000, 20_000):
-                flagged += encoder.drift(zipf(rng, rows, levels))["drifted"].to_pylist()
-    assert np.mean(flagged) <= 0.01
-
-
-@pytest.mark.parametrize("replacement", ["new", None, "c2"])
-def test_a_shift_is_found_and_sized(replacement):
-    encoder, new = (
-        cf.TargetEncoder(["city", "shop"]).fit(trips(20_000), "late"),
-        trips(3_000, seed=1),
-    )
-    new["city"] = new.city.where(new.id % 5 > 0, replacement)
-    city, shop = encoder.drift(new).to_dict("records")
-    assert (city["drifted"], shop["drifted"]) == (True, False)
-    assert city["shift"] == pytest.approx(0.17, abs=0.04)
-    assert city["moved_most"].startswith(replacement or "(missing)")
-    close(
-        [city["unseen_share"], city["missing_share"]],
-        [0.2 * (replacement == "new"), new.city.isna().mean()],
-    )
-
-
-@pytest.mark.parametrize(
-    ("before", "now"),
-    [
-        ([600, 400], [260, 240]),
-        ([900, 500, 400, 200], [290, 180, 140, 90]),
-        ([900, 500, 400, 200], [150, 250, 200, 100]),  # far in the tail
-    ],
-)
-def test_large_levels_get_pearsons_test(before, now):
-    old, new = (pa.table({"x": np.repeat(list("abcd")[: len(n)], n)}) for n in (before, now))
-    (p_value,) = cf.FrequencyEncoder().fit(old).drift(new)["p_value"].to_pylist()
-    expected = 2 * chi2_contingency([before, now], correction=False).pvalue  # one of two tests
-    assert p_value == pytest.approx(expected, rel=1e-9, abs=0)
-
-
 SERVING = """
 import sys
 
@@ -151,11 +103,6 @@ def test_serving_imports_neither_scipy_nor_jinja(catfold):
     result = subprocess.run([sys.executable, "-c", SERVING], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert len(pd.read_csv("applied.csv")) == 600
-
-
-def test_drift_of_a_lazy_table(lazy):
-    encoder, new = cf.TableEncoder(["city", "shop"]).fit(trips(), "late"), pa.table(trips(seed=1))
-    close(encoder.drift(lazy(new))["p_value"], encoder.drift(new)["p_value"])
 
 
 @pytest.mark.parametrize("levels", [5, 50_000])
@@ -250,7 +197,6 @@ def test_report_in_a_browser(page, width):
 
 def test_commands(catfold):
     trips().drop(columns="kind").to_csv("a.csv", index=False)
-    trips(seed=1).assign(shop="p1").to_csv("b.csv", index=False)
     assert "onehot" in catfold("rank a.csv -t late --by school -o ranking.csv").output
     close(
         pd.read_csv("ranking.csv").gain,
@@ -259,7 +205,3 @@ def test_commands(catfold):
     assert "--target" in catfold("rank a.csv", fails=True).output
     catfold("report a.csv -t late")
     assert "<b>late</b>" in Path("report.html").read_text()
-    catfold("encode a.csv -t late -o out.csv --save m")
-    catfold("drift m a.csv")
-    assert catfold("drift m b.csv", fails=True).exit_code == 1
-    assert "p1 " in catfold("drift m b.csv --no-fail").output

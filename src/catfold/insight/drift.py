@@ -1,5 +1,6 @@
 """How far new rows differ from those of training, column by column."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -7,77 +8,135 @@ import numpy as np
 import pyarrow as pa
 
 from catfold import routes
-from catfold.errors import CatfoldError
+from catfold.errors import CatfoldError, warn
 from catfold.features.field import Field
-from catfold.insight.shift import chi_square, unseen_chance
-from catfold.insight.wording import level_names
-from catfold.kernels.arrays import UNSEEN, Floats
+from catfold.features.target import TargetStatistic
+from catfold.insight.gate import Gate
+from catfold.insight.means import MeansShift
+from catfold.insight.shift import Shift
+from catfold.insight.wording import cell, level_names, shorten
+from catfold.kernels.arrays import UNSEEN, Floats, Key
 from catfold.keys.vocabulary import Vocabulary
 from catfold.model.model import Model
 from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
+from catfold.tallies.tally import Tally
+from catfold.tallies.target import Target
 
-FALSE_ALARMS = 0.001
 MOVERS = 3
+# So that a day whose labels have yet to come has the same columns as any other.
+_NO_MEANS = {
+    "means_drifted": False,
+    "means_shift": 0.0,
+    "means_p_value": 1.0,
+    "means_moved_most": "",
+    "means_overall": "",
+    "means_reason": "",
+}
 
 
 def drift(model: Model, X: Any, y: Any, weight: Any, columns: Any, fail_above: Any) -> pa.Table:
-    if any(given is not None for given in (y, weight, columns, fail_above)):
-        raise NotImplementedError("drift takes only X so far.")
-    plan = counting(model.plan)
-    return drift_table(plan, model.tallies, routes.tallies_of(plan, X))
+    gate, plan = Gate.above(fail_above), comparing(model, columns, y is not None)
+    return drift_table(plan, model.tallies, routes.tallies_of(plan, X, y, weight), gate)
 
 
-def counting(plan: Plan) -> Plan:
-    """One that reads the columns which the user chose, and only counts their levels."""
-    plan.require_fields("compare")
-    fields = (Field(field.columns, field.key) for field in plan.fields if field.gain is None)
-    return replace(plan, fields=tuple(fields), target=None, weight=None)
-
-
-def drift_table(plan: Plan, old: Tallies, new: Tallies) -> pa.Table:
-    """A row for each field of a `counting` plan."""
-    if not new.size:
+def comparing(model: Model, columns: Any, labelled: bool) -> Plan:
+    """A plan that reads only these columns, and only adds up their rows and any labels."""
+    model.plan.require_fields("compare")
+    if labelled and model.tallies.target is None:
         raise CatfoldError(
-            "the table has 0 rows, so there is nothing to compare. Give at least one."
+            "the encoder learned from no labels, so it has no means to compare. "
+            "Leave out the labels, or fit an encoder that uses them."
+        )
+    features = (TargetStatistic(),) if labelled else ()
+    fields = (Field(field.columns, field.key, features) for field in _chosen(model.plan, columns))
+    return replace(model.plan, fields=tuple(fields))
+
+
+def _chosen(plan: Plan, columns: Any) -> list[Field]:
+    if columns is None:
+        return [field for field in plan.fields if field.gain is None]
+    several = isinstance(columns, Iterable) and not isinstance(columns, str)
+    if fields := list(dict.fromkeys(map(plan.field, columns if several else [columns]))):
+        return fields
+    raise CatfoldError("the list of columns is empty. Name at least one, or leave it out for all.")
+
+
+def drift_table(plan: Plan, old: Tallies, new: Tallies, gate: Gate) -> pa.Table:
+    """A row for each field of a `comparing` plan."""
+    if not (new.size and new.counts[plan.fields[0].key].rows.any()):
+        raise CatfoldError(
+            "the table has 0 rows of any weight, so there is nothing to compare. Give at least one."
         )
     vocabulary, codes = old.vocabulary.merge(new.vocabulary, later=True)
+    labelled = new.target is not None and new.labelled[plan.fields[0].key].weight.any()
+    if plan.needs and not labelled:
+        warn("every label is missing, so the levels' means were not compared.")
     entries = []
     for field in plan.fields:
         key, size = field.key, vocabulary.size(field.key)
-        before = old.counts[key].padded(size).rows
-        now = new.counts[key].regroup(codes[key], size).rows
-        entries.append(_compare(field, vocabulary, before, now))
+        before, now = old.counts[key].padded(size), new.counts[key].regroup(codes[key], size)
+        entry = {"column": field.name} | _levels(vocabulary, key, before.rows, now.rows, gate)
+        if labelled and old.target and new.target:
+            target = old.target.union(new.target, plan.measure.target_type, plan.measure.positive)
+            first = old.labelled[key].total.retarget(old.target, target).padded(size)
+            later = new.labelled[key].retarget(new.target, target).regroup(codes[key], size)
+            entry |= _means(vocabulary, key, first, later, target, gate)
+            entry["drifted"] = entry["drifted"] or entry["means_drifted"]
+        elif plan.needs:
+            entry |= _NO_MEANS
+        entries.append(entry)
     return pa.Table.from_pylist(entries)
 
 
-def _compare(field: Field, vocabulary: Vocabulary, before: Floats, now: Floats) -> dict[str, Any]:
-    trained, rows = before.sum(), now.sum()
-    last = field.key[-1]
-    absent = vocabulary.levels[last,].missing
-    missing = (vocabulary.members(field.key)[last] == absent) & (absent != UNSEEN)
-    unseen, alone = now[before == 0].sum(), np.count_nonzero(before == 1)
-    chance, shift = chi_square(before, now)
-    p_value = min(1.0, 2 * min(chance, unseen_chance(unseen, rows, before)))
-    excess = abs(unseen / rows - alone / trained) if p_value < FALSE_ALARMS else 0.0
+def _levels(
+    vocabulary: Vocabulary, key: Key, before: Floats, now: Floats, gate: Gate
+) -> dict[str, Any]:
+    absent = vocabulary.levels[key[-1:]].missing
+    missing = (vocabulary.members(key)[key[-1]] == absent) & (absent != UNSEEN)
+    shift = Shift.between(before, now, missing)
+    fault = gate.fault_in_levels(shift)
     return {
-        "column": field.name,
-        "drifted": bool(p_value < FALSE_ALARMS),
-        "shift": max(shift, excess),
-        "p_value": p_value,
-        "unseen_share": unseen / rows,
-        "expected_unseen_share": alone / trained,
-        "missing_share": now[missing].sum() / rows,
-        "expected_missing_share": before[missing].sum() / trained,
-        "moved_most": _movers(field, vocabulary, before / trained, now / rows),
+        "drifted": bool(fault),
+        "shift": shift.size,
+        "p_value": shift.p_value,
+        "unseen_share": shift.unseen.found,
+        "expected_unseen_share": shift.unseen.expected,
+        "missing_share": shift.missing.found,
+        "expected_missing_share": shift.missing.expected,
+        "moved_most": _movers(vocabulary, key, before / before.sum(), now / now.sum()),
+        "psi": shift.psi,
+        "reason": fault,
     }
 
 
-def _movers(field: Field, vocabulary: Vocabulary, before: Floats, now: Floats) -> str:
+def _movers(vocabulary: Vocabulary, key: Key, before: Floats, now: Floats) -> str:
     moved = np.abs(now - before)
     top = np.argpartition(-moved, min(MOVERS, len(moved) - 1))[:MOVERS]
     top = top[np.argsort(-moved[top], kind="stable")]
     top = top[moved[top] > 0]
-    names = level_names(vocabulary, field.key, top)
-    moves = zip(names, before[top], now[top], strict=True)
+    moves = zip(level_names(vocabulary, key, top), before[top], now[top], strict=True)
     return "; ".join(f"{name} {old:.2%} -> {new:.2%}" for name, old, new in moves)
+
+
+def _means(
+    vocabulary: Vocabulary, key: Key, before: Tally, now: Tally, target: Target, gate: Gate
+) -> dict[str, Any]:
+    def move(name: str, output: int, level: int, *tallies: Tally) -> str:
+        means = (x.sums[output, 0, level] / x.weight[0, level] + target.center for x in tallies)
+        label = f" ({shorten(str(target.reported[output]))})" if target.kind == "multiclass" else ""
+        return f"{name}{label} " + " -> ".join(cell("mean", float(mean)) for mean in means)
+
+    shift = MeansShift.between(before, now, target)
+    fault, top = gate.fault_in_means(shift), shift.levels[:MOVERS]
+    movers = zip(level_names(vocabulary, key, top), shift.outputs[:MOVERS], top, strict=True)
+    overall = before.overall, now.overall
+    first, later = (x.sums / x.weight for x in overall)
+    return {
+        "means_drifted": bool(fault),
+        "means_shift": shift.size,
+        "means_p_value": shift.p_value,
+        "means_moved_most": "; ".join(move(*mover, before, now) for mover in movers),
+        "means_overall": move("all rows", int(np.abs(later - first).argmax()), 0, *overall),
+        "means_reason": fault,
+    }
