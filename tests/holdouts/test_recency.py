@@ -161,7 +161,23 @@ def test_updates_and_merges_in_any_order_give_one_state(encoder, target, weight,
             pd.testing.assert_frame_equal(updated.transform(NEW), expected, rtol=1e-9)
 
 
-@many
+@pytest.mark.parametrize(
+    ("lazy", "encoder", "target", "weight"),
+    [
+        *((engine, *case) for engine in ("polars", "duckdb") for case in MANY),
+        *(  # which takes seconds for each key
+            pytest.param(
+                "spark",
+                cf.TargetEncoder("city", cv=x),
+                "sparse",
+                "weight",
+                marks=pytest.mark.engines,
+            )
+            for x in (cf.Past("when", "3d", half_life="1d"), HOLDOUTS[-1])
+        ),
+    ],
+    indirect=["lazy"],
+)
 def test_lazy_tables_give_the_same(encoder, target, weight, lazy):
     here, there, table = clone(encoder), clone(encoder), pa.table(DATA)
     expected = here.fit_transform(DATA, target, weight)
@@ -172,6 +188,7 @@ def test_lazy_tables_give_the_same(encoder, target, weight, lazy):
     pd.testing.assert_frame_equal(there.transform(NEW), here.transform(NEW), rtol=1e-9)
 
 
+@pytest.mark.parametrize("lazy", ["polars", "duckdb"], indirect=True)
 def test_a_lazy_table_refuses_more_half_lives_than_it_can_hold(lazy):
     encoder = cf.TargetEncoder("city", cv=cf.Past("day", half_life=0.5))
     with pytest.raises(cf.CatfoldError, match=r"half-lives.*collect the table"):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from engines import collected
+from engines import collected, on_spark
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from tables import close, trips
@@ -19,6 +19,7 @@ import catfold as cf
 DATA = trips(300)[["id", "city", "shop", "school", "day", "amount", "late"]]
 DATA["when"] = (pd.Timestamp("2024-01-01") + pd.to_timedelta(DATA.day, unit="D")).dt.as_unit("us")
 DATA["closed"] = DATA.when + pd.to_timedelta(DATA.id % 5, unit="D")
+without_spark = pytest.mark.parametrize("lazy", ["polars", "duckdb"], indirect=True)
 NEW = DATA[["city", "shop"]][:40]
 
 
@@ -93,6 +94,7 @@ def test_spans_that_do_not_fit(time, parameters, message, method):
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", " %Y-%m-%d %H:%M+02:00"])
+@without_spark
 def test_times_as_iso_text(form, lazy):
     past = cf.Past("when", known_at="closed", half_life="5d")
     text = DATA.assign(when=DATA.when.dt.strftime(form), closed=DATA.closed.dt.strftime(form))
@@ -122,6 +124,7 @@ def test_any_unit_of_time(unit):
 
 
 @pytest.mark.parametrize("spans", [{}, {"half_life": "4d"}, {"window": "9d"}], ids=repr)
+@without_spark
 def test_pending_rows_are_encoded_and_teach_nothing(spans, lazy):
     pending = (DATA.day > 35) | (DATA.id % 9 == 0)
     data = DATA.assign(closed=DATA.closed.mask(pending), amount=DATA.amount.mask(pending))
@@ -145,6 +148,7 @@ def test_pending_rows_are_encoded_and_teach_nothing(spans, lazy):
             encoder().fit_transform(table, "amount")
 
 
+@without_spark
 def test_frequency_alone_sees_earlier_rows_only(lazy, catfold):
     data = pd.DataFrame({"id": range(5), "x": list("abaab"), "t": [1, 2, 3, 3, 4]})
     encoder, expected = (
@@ -183,6 +187,7 @@ def test_light_rows_are_not_lost_beside_heavy_ones(cv, direction, kernels):
     [cf.Past("when", known_at="closed", keep=False), cf.Folds(3, by="school", keep=False)],
     ids=repr,
 )
+@without_spark
 def test_the_holdout_s_columns_can_be_dropped(cv, lazy, tmp_path):
     own = ["when", "closed"] if isinstance(cv, cf.Past) else ["school"]
     X = DATA[["id", "city", *own]]
@@ -233,6 +238,7 @@ def test_rows_from_before_the_newest_label_warn(lazy, tmp_path):
         encoder.transform(fine)
 
 
+@without_spark
 def test_rows_without_labels_are_no_future(lazy):
     data = DATA.assign(amount=DATA.amount.where(DATA.day < 30))
     for table in (data, lazy(pa.table(data))):
@@ -293,3 +299,32 @@ def test_spans_in_the_shell_need_a_time(catfold):
         ("--time when --half-life 0d", "above 0"),
     ):
         assert message in catfold(f"encode in.csv -t late -o out.csv {flags}", fails=True).output
+
+
+@pytest.mark.engines
+def test_text_and_pending_rows_on_spark(spark):
+    pending = DATA.id % 9 == 0
+    data = DATA.assign(
+        closed=DATA.closed.astype(str).mask(pending, ""), amount=DATA.amount.mask(pending)
+    )
+    past = cf.Past("when", known_at="closed", keep=False)
+    encoder = cf.TableEncoder("city", features=["target", "frequency"], cv=past)
+    found = collected(encoder.fit_transform(on_spark(spark, pa.table(data)), "amount"))
+    later, expected = encoder.transform(NEW), encoder.fit_transform(data, "amount")
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
+    pd.testing.assert_frame_equal(later, encoder.transform(NEW), rtol=1e-9)
+
+
+def test_the_default_features_hold_no_clock():
+    """Later rows' values lie where those of the training rows do."""
+    early, late = DATA[DATA.day < 30], DATA[DATA.day >= 30]
+    encoder = cf.TableEncoder(["shop"], cv=cf.Past("day"))
+    training = encoder.fit_transform(early, "amount").filter(like="shop_")
+    later = encoder.transform(late)[list(training)]
+    assert ((later >= training.min()) & (later <= training.max())).all(axis=None)
+    assert (training.corrwith(early.day).abs() < 0.5).all()
+
+
+def test_drift_counts_pending_rows():
+    encoder = cf.TargetEncoder("city", cv=cf.Past("when", known_at="closed")).fit(DATA, "late")
+    assert encoder.drift(DATA.assign(closed=pd.NaT, city="new")).unseen_share[0] == 1

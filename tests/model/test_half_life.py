@@ -59,6 +59,7 @@ def test_the_choice_can_be_given_again_and_stays_in_updates(tmp_path):
         encoder.merge(cf.TargetEncoder("shop", cv=AUTO).fit(sales(step=0), "y"))
 
 
+@pytest.mark.parametrize("lazy", ["polars", "duckdb"], indirect=True)
 def test_lazy_tables_choose_the_same(lazy):
     data, encoder = sales(rows=2_000), cf.TargetEncoder(cv=AUTO)
     expected = encoder.fit_transform(data, "y")

@@ -24,7 +24,8 @@ class TableEncoder(Encoder):
         "target", "frequency", "woe", "ordinal", "onehot" and "binary" are as in their own encoders.
         "log_count" is the log of a level's rows, counting the row itself. "joint" is one output,
         or one a class: the sum of all columns' effects, fitted together. It cannot be had under
-        `Past`, "loo" or "ordered". "auto" is "target", "log_count" and, where possible, "joint".
+        `Past`, "loo" or "ordered". "auto" is "target", "log_count" and, where possible, "joint";
+        under `Past` it is "target" alone.
     crosses : "auto", list of tuples or None, default "auto"
         Combinations of columns that get features too. "auto" searches for them, with all labels.
     {smooth}

@@ -15,5 +15,7 @@ FEATURES: dict[str, type[Feature]] = {
 }
 # TableEncoder's own choice, less any that the holdout rules out.
 DEFAULTS = (TargetStatistic, LogCount, Joint)
+# Under Past a count tells a model the time, even as a share or with decay, and later rows differ.
+DEFAULTS_IN_TIME = (TargetStatistic,)
 # With fewer levels than classes, these hold all that the defaults would, in less room.
 IF_FEW_LEVELS = (OneHot,)

@@ -136,7 +136,8 @@ class Smoothed(Feature):
 
     def _fixed_rule(self, field: Field, tallies: Tallies) -> Rule | None:
         """None if the strength is to be learned."""
-        if self.rule is None and field.is_cross and field.defaults and self.is_mean:
+        beside_counts = field.defaults and len(field.features) > 1
+        if self.rule is None and field.is_cross and beside_counts and self.is_mean:
             counts = tallies.counts[field.key]
             return PseudoCount(_CROSS_ROWS * counts.weight.sum() / counts.rows.sum())
         return self.rule

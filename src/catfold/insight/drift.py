@@ -50,7 +50,7 @@ def comparing(model: Model, columns: Any, labelled: bool) -> Plan:
         )
     features = (TargetStatistic(),) if labelled else ()
     fields = (Field(field.columns, field.key, features) for field in _chosen(model.plan, columns))
-    return replace(model.plan, fields=tuple(fields))
+    return replace(model.plan, fields=tuple(fields), past=None)
 
 
 def _chosen(plan: Plan, columns: Any) -> list[Field]:

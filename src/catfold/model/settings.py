@@ -11,7 +11,7 @@ import numpy as np
 from catfold.errors import CatfoldError, CatfoldTypeError, quote
 from catfold.features.feature import Feature, Need
 from catfold.features.field import HoldoutKind
-from catfold.features.registry import DEFAULTS, FEATURES
+from catfold.features.registry import DEFAULTS, DEFAULTS_IN_TIME, FEATURES
 from catfold.features.smoothing.rules import Sigmoid
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
@@ -165,7 +165,8 @@ class Settings:
         if own := ENCODERS.get(self.encoder):
             return [own]
         if self.has_default_features:
-            return [x for x in DEFAULTS if not (self._row_by_row and Need.JOINT_FIT in x().needs)]
+            kinds = DEFAULTS_IN_TIME if isinstance(self.cv, Past) else DEFAULTS
+            return [x for x in kinds if not (self._row_by_row and Need.JOINT_FIT in x().needs)]
         names = [self.features] if isinstance(self.features, str) else self.features
         return [FEATURES[name] for name in names]
 

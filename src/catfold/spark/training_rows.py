@@ -106,7 +106,9 @@ def _has_training_counts(model: Model, rows: Any) -> bool:
     key, size = check.key, model.tallies.vocabulary.size(check.key)
     weight = plan.weight if plan.weight in rows.columns else None
     with suppress(CatfoldError):  # as for too many levels. `transform` reports what concerns it
-        new = routes.tallies_of(replace(plan, fields=(Field(key, key),)), rows, None, weight)
+        new = routes.tallies_of(
+            replace(plan, fields=(Field(key, key),), past=None), rows, None, weight
+        )
         vocabulary, codes = model.tallies.vocabulary.merge(new.vocabulary)
         now = new.counts[key].regroup(codes[key], vocabulary.size(key)).rows
         check.now = np.append(now[size:].sum(), now[:size])

@@ -39,6 +39,7 @@ def encode_in_time(
         joined.frame = engine.join(joined.frame, table, [scope, ASKED])
         if engine.change() >= Change.UNKNOWN:  # the query reads its source several times
             joined.frame = engine.require(joined.frame, table.columns[-1], _OTHER_ROWS)
+    joined.frame = joined.frame.with_columns(**seen.columns)
     return joined.result()
 
 
@@ -52,6 +53,7 @@ class _Seen:
     ) -> None:
         """`terms` holds their names. The features may read `uneven` ones."""
         self.running, self.scopes, self.terms, self.reads_uneven = running, scopes, terms, uneven
+        self.columns: dict[str, nw.Expr] = {}  # since a formula reads each sum many times
 
     def tally(
         self, key: Key | None, recency: Recency | None = None, slots: Codes | None = None
@@ -77,4 +79,10 @@ class _Seen:
         self, key: Key | None, recency: Recency | None, weight: str, power: int = 1
     ) -> Callable[[str], nw.Expr]:
         scopes = self.scopes[key], self.scopes[None]
-        return lambda term: self.running.sum(term, *scopes, recency, weight, power)
+
+        def add(term: str) -> nw.Expr:
+            name = f"seen{len(self.columns)}"
+            self.columns[name] = self.running.sum(term, *scopes, recency, weight, power)
+            return nw.col(name)
+
+        return add
