@@ -30,7 +30,7 @@ def test_a_pair_is_found(cv, kind):
     result = encoder.fit_transform(X.assign(id=X.index), y, sample_weight=1 + X.index % 3)
     assert next(iter(encoder.crosses_)) == ("b", "d")
     assert 0.05 < encoder.crosses_["b", "d"] < 1
-    assert "b_x_d_log_count" in result
+    assert ("b_x_d_log_count" in result) != isinstance(cv, cf.Past)
     assert any(name.startswith("joint") for name in result) == (
         cv != "ordered" and not isinstance(cv, cf.Past)
     )
