@@ -36,6 +36,7 @@ def table(seed, hours):
     times = pa.array(times.where(data.id % 19 > 0)).cast(pa.timestamp("us"))
     columns = {
         "id": data.id,
+        "day": data.day + 40 * seed,
         "city": pa.array(data.city.replace("c1", "new") if seed else data.city, pa.string()),
         "shop": pa.array(data.shop.where(data.id % 23 > 0), pa.string()),
         "naive": times,
@@ -60,6 +61,7 @@ class Case:
     features: list[str]
     key: Any = "city"
     parameters: dict = field(default_factory=dict)
+    span: dict = field(default_factory=dict)  # of `Past`, which then is the holdout
     level: Any = None  # of a cell, for a part: worked out without catfold
 
     @property
@@ -75,7 +77,7 @@ class Case:
             "columns": [self.key, "shop"],
             "crosses": [(self.key, "shop")],
             "features": self.features,
-            "cv": cf.Folds(3, by="id"),
+            "cv": cf.Past("day", **self.span) if self.span else cf.Folds(3, by="id"),
         }
         return cf.TableEncoder(**parameters | self.parameters | changes)
 
@@ -84,10 +86,13 @@ class Case:
         if isinstance(key, Part):
             options = filter(None, (getattr(key, name) for name in key.options))
             key = f"{key.column}:{key.kind}={'@'.join(map(str, options))}"
+        holdout = {"time": "day", **self.span} if self.span else {"cv": 3, "by": "id"}
         return (
-            f"-t {self.target} --columns {key},shop --crosses {key}:shop --cv 3 --by id "
+            f"-t {self.target} --columns {key},shop --crosses {key}:shop "
             f"--features {','.join(self.features)} "
-        ) + " ".join(f"--{name} {value}" for name, value in self.parameters.items())
+        ) + " ".join(
+            f"--{name.replace('_', '-')} {x}" for name, x in (holdout | self.parameters).items()
+        )
 
     @cached_property
     def fitted(self):
@@ -122,6 +127,8 @@ CASES = {
     **{f"`{name}`": Case(name, [name]) for name in FEATURES},
     '`target` as `"std"`': statistic("std"),
     "`target` as a quantile": statistic(0.9),
+    "`target` with a half-life": Case("half_life", ["target"], span={"half_life": 9}),
+    "`target` with a window": Case("window", ["target"], span={"window": 25}),
 }
 # Without smoothing, of the labels of one level.
 FORMULAS = {
@@ -184,25 +191,42 @@ def batches(case, catfold, monkeypatch):
     return "yes"
 
 
-def grown(case, grow):
-    first = case.encoder().fit(FIRST, case.target)
-    before = first.transform(NEW)
-    assert not outputs(before).equals(outputs(case.new))
+def changed(case, change, first_rows=FIRST, last_rows=TRAIN):
+    """A part's case has ordinal codes beside its means, and is judged by the means."""
+    first = case.encoder().fit(first_rows, case.target)
+    before, expected = (
+        x.transform(NEW) for x in (first, case.encoder().fit(last_rows, case.target))
+    )
+    assert not outputs(before).equals(outputs(expected))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", cf.CatfoldWarning)
-        after = grow(first).transform(NEW)
-    said = [str(x.message) for x in caught if issubclass(x.category, cf.CatfoldWarning)]
-    assert all(re.search(f"{case.thing}.* keeps the effects of the first fit", x) for x in said)
-    same(after, before if said else case.new)
-    return "stays" if said else "yes"
+        after = change(first).transform(NEW)
+    if said := [str(x.message) for x in caught if issubclass(x.category, cf.CatfoldWarning)]:
+        assert all(re.search(f"{case.thing}.* keeps the effects of the first fit", x) for x in said)
+        kept = pa.compute.is_in(NEW["city"], last_rows["city"])  # an erased level's effect goes
+        same(after.filter(kept), before.filter(kept))
+        return "stays"
+    if Need.ORDER not in case.needs:
+        same(after, expected)
+        return "yes"
+    alike = (pd.factorize(outputs(x).round(6).apply(tuple, axis=1))[0] for x in (after, expected))
+    assert np.array_equal(*alike)
+    if not case.level:
+        return "codes"
+    close(*(outputs(x).filter(like="target") for x in (after, expected)))
+    return "yes"
 
 
 def update(case):
-    return grown(case, lambda first: first.partial_fit(REST, case.target))
+    return changed(case, lambda first: first.partial_fit(REST, case.target))
 
 
 def merge(case):
-    return grown(case, lambda first: first.merge(case.encoder().fit(REST, case.target)))
+    return changed(case, lambda first: first.merge(case.encoder().fit(REST, case.target)))
+
+
+def forget(case):
+    return changed(case, lambda whole: whole.forget(REST, case.target), TRAIN, FIRST)
 
 
 def engine(case, lazy, monkeypatch):
@@ -261,7 +285,14 @@ def documented():
 
 
 WORDS = documented()
-HERE = {"memory": memory, "update": update, "merge": merge, "record": record, "ONNX": onnx}
+HERE = {
+    "memory": memory,
+    "update": update,
+    "merge": merge,
+    "forget": forget,
+    "record": record,
+    "ONNX": onnx,
+}
 ENGINES = {"polars": "Polars", "duckdb": "DuckDB", "spark": "Spark"}
 rows = pytest.mark.parametrize("row", CASES)
 

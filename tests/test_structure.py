@@ -10,7 +10,7 @@ import catfold
 from catfold.features.registry import FEATURES
 
 SOURCE, TESTS = Path(catfold.__file__).parent, Path(__file__).parent
-ROUTES = ("fit.py", "updating.py", "model", "sources", "backends", "routes", "files", "saving")
+ROUTES = ("fit.py", "updating", "model", "sources", "backends", "routes", "files", "saving")
 # Format 1 is frozen with the names that it had.
 FILES = [
     path

@@ -1,9 +1,11 @@
 """Writing a file so that its name never holds anything but a whole one."""
 
+import glob
 import os
 import secrets
 import shutil
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -13,7 +15,7 @@ from typing import BinaryIO
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends without an error."""
     final = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(final), f".catfold-{secrets.token_hex(6)}.part")
+    draft = f"{_draft_prefix(final)}{secrets.token_hex(6)}.part"
     try:
         if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
             with open(path, "wb") as device:  # a pipe or a device must not be renamed over
@@ -34,3 +36,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):  # which would hide the first error
             os.unlink(draft)
+
+
+def remove_drafts(final: str) -> None:
+    """Those that a killed writer left, which may hold levels that have been erased since."""
+    for draft in glob.glob(f"{glob.escape(_draft_prefix(final))}*.part"):
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def _draft_prefix(final: str) -> str:
+    folder, name = os.path.split(final)
+    return os.path.join(folder, f".catfold-{zlib.crc32(os.fsencode(name)):08x}-")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from catfold import hints
 from catfold.backends.frames.frames import library_of, table_for
 from catfold.backends.record import RecordEncoder
-from catfold.errors import CatfoldError, needs_extra, quote
+from catfold.errors import CatfoldError, needs_extra, quote, true_or_false
 from catfold.kernels import threads
 from catfold.model.model import Model
 from catfold.model.settings import Settings
@@ -296,8 +296,8 @@ class Encodes:
 class Encoding(Encodes):
     """The fitted tables of any encoder, which encode new rows without scikit-learn.
 
-    Get one from `Encoding.load`, or as a fitted encoder's `encoding_`. It never changes: `updated`
-    and `merge` return a new one.
+    Get one from `Encoding.load`, or as a fitted encoder's `encoding_`. It never changes: `updated`,
+    `without` and `merge` return a new one.
 
     Parameters
     ----------
@@ -339,9 +339,37 @@ class Encoding(Encodes):
 
     @documented
     def updated(
-        self, X: hints.Table, y: hints.Vector = None, sample_weight: hints.Vector = None
+        self,
+        X: hints.Table,
+        y: hints.Vector = None,
+        sample_weight: hints.Vector = None,
+        *,
+        allow_repeat: bool = False,
     ) -> Self:
         """Make a new encoding that has also learned from these rows.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+        allow_repeat : bool, default False
+            Count rows again that were learned before. By default they are refused.
+
+        Returns
+        -------
+        Encoding
+            Of the old rows and the new. Crosses, codes and joint effects stay as they were.
+        """
+        from catfold import routes
+
+        with threads.limit(self.settings.n_jobs):
+            allowed = true_or_false(allow_repeat, "allow_repeat")
+            return replace(self, model=routes.updated(self.model, X, y, sample_weight, allowed))
+
+    @documented
+    def without(
+        self, X: hints.Table, y: hints.Vector = None, sample_weight: hints.Vector = None
+    ) -> Self:
+        """Make a new encoding that has forgotten these rows, given as they were learned.
 
         Parameters
         ----------
@@ -350,27 +378,29 @@ class Encoding(Encodes):
         Returns
         -------
         Encoding
-            Of the old rows and the new. Columns, crosses and joint effects stay as they were.
+            Of the other rows. It holds no level that has none left.
         """
         from catfold import routes
 
         with threads.limit(self.settings.n_jobs):
-            return replace(self, model=routes.updated(self.model, X, y, sample_weight))
+            return replace(self, model=routes.forgotten(self.model, X, y, sample_weight))
 
-    def merge(self, other: Encoding) -> Self:
+    def merge(self, other: Encoding, *, allow_repeat: bool = False) -> Self:
         """Make a new encoding, of the rows of both.
 
         Parameters
         ----------
         other : Encoding
             One of the same columns, crosses and parameters; the holdout may differ.
+        allow_repeat : bool, default False
+            Count rows again that were learned before. By default they are refused.
 
         Returns
         -------
         Encoding
-            As if fitted on all the rows, but with this one's joint effects.
+            As if fitted on all the rows, but with this one's codes and joint effects.
         """
-        from catfold import updating
+        from catfold.updating import adding
 
         if not isinstance(other, Encoding):
             raise CatfoldError(
@@ -378,7 +408,8 @@ class Encoding(Encodes):
                 "Give an encoder's `encoding_`."
             )
         self.settings.require_same(other.settings)
-        return replace(self, model=updating.merge(self.model, other.model))
+        allowed = true_or_false(allow_repeat, "allow_repeat")
+        return replace(self, model=adding.merge(self.model, other.model, allowed))
 
     @property
     def _fitted(self) -> Self:

@@ -91,7 +91,7 @@ def test_as_keys(column, tmp_path):
     rows, expected = table(column), cells(plain(columns="x").fit_transform(table(TEXTS), Y)["x"])
     encoder = plain(columns="x")
     close(cells(encoder.fit_transform(rows, Y)["x"]), expected)
-    encoder.partial_fit(rows, Y).save(tmp_path / "m")
+    encoder.partial_fit(rows, Y, allow_repeat=True).save(tmp_path / "m")
     close(cells(cf.load(tmp_path / "m").transform(rows[1:4])["x"]), expected[1:4])
     ordinal = cf.OrdinalEncoder("x")
     codes = ordinal.fit_transform(rows)

@@ -155,7 +155,11 @@ def test_copies_do_not_serialise(kind, monkeypatch):
     with sklearn.config_context(enable_metadata_routing=True):
         encoder = kind(COLUMNS).set_fit_request(groups=False).fit(TRAIN, Y)
         assert not hasattr(clone(encoder), "encoding_")
-    for twin in (copy.copy(encoder), copy.deepcopy(encoder), encoder.merge(encoder)):
+    for twin in (
+        copy.copy(encoder),
+        copy.deepcopy(encoder),
+        encoder.merge(encoder, allow_repeat=True),
+    ):
         assert twin.partial_fit(NEW, Y).columns_ == encoder.columns_
     assert copy.copy(encoder.encoding_).table("city")["count"].sum() == 300
 

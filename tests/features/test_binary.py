@@ -186,6 +186,6 @@ def test_table_shows_each_digit():
 def test_an_update_adds_a_digit():
     encoder = cf.BinaryEncoder().fit(frame(*"abc")).partial_fit(frame("d"))
     result = encoder.transform(frame(*"abcde"))
-    assert digits(result) == ["001", "010", "011", "100", "000"]
+    assert digits(result) == ["010", "100", "110", "001", "000"]
     assert list(encoder.get_feature_names_out()) == list(result) == ["x_0", "x_1", "x_2"]
     assert "".join(encoder.inverse_transform(result).x.fillna("-")) == "abcd-"

@@ -40,7 +40,9 @@ def test_equal_intervals_are_one_level_in_numeric_order(hold, first, later):
     assert encoder.transform_one({name: pd.Interval(later(5), later(10))}) == {name: 1}
     assert encoder.transform_one({name: pd.Interval(5, 10, closed="left")}) == {name: -1}
     other = cf.OrdinalEncoder(order="sorted").fit(hold(cut(later)))
-    merged = encoder.merge(other).partial_fit(hold(cut(later)))
+    merged = encoder.merge(other, allow_repeat=True).partial_fit(
+        hold(cut(later)), allow_repeat=True
+    )
     assert np.array(merged.table(name)["count"]).tolist() == [3, 3, 3]
 
 
@@ -114,7 +116,7 @@ def test_a_csv_gives_the_indicators_of_parquet_even_after_an_update(catfold):
     for suffix in ("csv", "parquet"):
         for name, cells in (("t", [2, 10, 1, 9]), ("more", [30, 30])):
             getattr(pd.DataFrame({"x": cells}), f"to_{suffix}")(f"{name}.{suffix}", index=False)
-        flags = "--columns x --features onehot,ordinal --max-levels 4"
+        flags = "--columns x --features onehot,ordinal --max-levels 5"
         catfold(f"encode t.{suffix} {flags} -o out.csv --save {suffix}")
         catfold(f"update {suffix} more.{suffix}")
     rows = pd.DataFrame({"x": [1, 2, 9, 10, 30]})
@@ -132,7 +134,7 @@ def test_a_csv_gives_the_indicators_of_parquet_even_after_an_update(catfold):
     ],
 )
 def test_released_files_keep_their_codes(name, X, codes):
-    for encoder in (released(name), released(name).partial_fit(X)):
+    for encoder in (released(name), released(name).partial_fit(X, allow_repeat=True)):
         close(vector(encoder.transform(X)), codes)
         back = encoder.inverse_transform(encoder.transform(X))
         close(vector(encoder.transform(back)), codes)

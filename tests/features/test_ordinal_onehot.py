@@ -126,7 +126,7 @@ def ordered(rows, levels):
 
 def test_a_declared_order_may_widen_but_not_change():
     encoder = cf.OrdinalEncoder().fit(ordered("lh", "lh")).partial_fit(ordered("m", "lmh"))
-    close(vector(encoder.transform(ordered("lmh", "hlm"))), [0, 1, 2])
+    close(vector(encoder.transform(ordered("lmh", "hlm"))), [0, 2, 1])
     with pytest.raises(cf.CatfoldError, match="disagree"):
         encoder.partial_fit(ordered("l", "hl"))
 

@@ -61,7 +61,7 @@ def test_every_command_expands_patterns(catfold):
         Path(f"{name}.tsv").write_text("x\ty\n" + "a\t1\nb\t0\na\t0\n" * 4)
     assert "24 rows" in catfold("encode *.tsv -t y -o out.csv --save m --features target").output
     assert "24 rows" in catfold("apply m [ab].tsv -o out.csv").output
-    assert "24 rows" in catfold("update m ?.tsv").output
+    assert "24 rows" in catfold("update m ?.tsv --allow-repeat").output
     for command in ("drift m *.tsv", "rank *.tsv -t y", "report *.tsv -t y"):
         catfold(command)
     assert "overwrite" in catfold("apply m *.tsv -o b.tsv", fails=True).output

@@ -165,7 +165,7 @@ def test_a_large_sheet_without_a_total_is_not_searched(monkeypatch, tmp_path):
 def test_every_command_that_learns_leaves_a_total_out_and_apply_keeps_it(catfold):
     catfold(f"encode {put(SALES)} -t y -o out.csv --save m --features target")
     put(SALES + "Total,3500\n")
-    for command in ("update m a.csv", "drift m a.csv", "rank a.csv -t y"):
+    for command in ("update m a.csv --allow-repeat", "drift m a.csv", "rank a.csv -t y"):
         assert "was left out" in catfold(command).stderr
     assert levels() == ["a", "b"]
     result = catfold("apply m a.csv")

@@ -191,7 +191,7 @@ WHOLE = {"id": [1, 2, 3, 4, 5, 6], "gapped": [1.0, None, 1.0, 2.0, 2.0, 1.0]}
 def test_whole_numbers_alone_are_encoded_with_one_warning(table):
     encoder = plain()
     warned_once(lambda: encoder.fit_transform(table(WHOLE), B_Y), "'id', 'gapped'")
-    assert encoder.partial_fit(table(WHOLE), B_Y).columns_ == list(WHOLE)
+    assert encoder.partial_fit(table(WHOLE), B_Y, allow_repeat=True).columns_ == list(WHOLE)
     assert plain(columns="all").fit(table(WHOLE), B_Y).columns_ == list(WHOLE)
 
 

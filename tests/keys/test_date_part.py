@@ -658,7 +658,9 @@ def test_utc_is_one_zone_whatever_it_is_called(monkeypatch):
     X = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=70, tz="UTC")})
     (connection := duckdb.connect()).execute("SET timezone = 'Etc/UTC'")
     encoder = cf.FrequencyEncoder(cf.DatePart("t", "weekday"), normalize=False)
-    merged = clone(encoder).fit(X).merge(clone(encoder).fit(connection.from_df(X)))
+    merged = (
+        clone(encoder).fit(X).merge(clone(encoder).fit(connection.from_df(X)), allow_repeat=True)
+    )
     assert set(collected(merged.transform(connection.from_df(X)))["t_weekday"]) == {20}
     connection.execute("SET timezone = 'Asia/Tokyo'")
     with pytest.raises(cf.CatfoldError, match=r"'t' has over .* in the zone of their part"):

@@ -58,7 +58,7 @@ def test_every_name_is_the_documented_one(tmp_path):
     encoder = cf.TableEncoder(columns, features=list(OPTIONS), crosses=None)
     encoder.fit(DATA, "late", DATA.id % 3 + 0.5).save(tmp_path / "m")
     header = header_of(tmp_path / "m")
-    assert list(header) == ["format", "version", *NAMES, "time"]
+    assert list(header) == ["format", "version", *NAMES, "time", "updates"]
     for name, entries in NAMES.items():
         entry = header[name] if isinstance(header[name], dict) else header[name][0]
         assert sorted(entry) == sorted(entries.split())
@@ -91,7 +91,10 @@ def test_an_unknown_feature_encodes_but_refuses_updates(tmp_path, later):
     assert encoding.table("city").to_pandas().equals(encoder.table("city"))
     with pytest.raises(cf.CatfoldError, match="unseen values, such as 'new'"):
         encoding.transform(DATA[:1].assign(city="new"))
-    for update in (lambda: encoding.updated(NEW, "late"), lambda: encoding.merge(encoding)):
+    for update in (
+        lambda: encoding.updated(NEW, "late"),
+        lambda: encoding.merge(encoding, allow_repeat=True),
+    ):
         with pytest.raises(cf.CatfoldError, match=r"'city' has the feature .* Upgrade"):
             update()
     with pytest.raises(cf.CatfoldError, match=r"newer catfold.*'base'.*Encoding.load"):

@@ -133,8 +133,8 @@ def test_released_files_give_the_values_that_they_gave(path):
 def test_released_files_take_updates(path):
     encoder = cf.load(path)
     plan, before = encoder.encoding_.model.plan, np.sum(encoder.table("city")["count"])
-    close(np.sum(encoder.merge(encoder).table("city")["count"]), 2 * before)
-    encoder.partial_fit(DATA, plan.target, plan.weight)
+    close(np.sum(encoder.merge(encoder, allow_repeat=True).table("city")["count"]), 2 * before)
+    encoder.partial_fit(DATA, plan.target, plan.weight, allow_repeat=True)
     added = DATA[plan.weight].sum() if plan.weight else len(DATA)
     close(np.sum(encoder.table("city")["count"]), before + added)
 

@@ -34,8 +34,6 @@ COLUMNS = ["state", "city", ("city", "shop")]
         (cf.TargetEncoder(COLUMNS, statistic="std", min_count=5), "far", None),
         (cf.WoEEncoder("city", parents={"city": "state"}), "late", "weight"),
         (cf.FrequencyEncoder(COLUMNS), None, "weight"),
-        (cf.OrdinalEncoder(COLUMNS, order="frequency"), None, None),
-        (cf.OneHotEncoder("city", max_levels=5), None, None),
     ],
     ids=repr,
 )
@@ -95,7 +93,8 @@ def test_what_cannot_be_updated_says_so():
         .drop(columns="joint"),
     )
     with pytest.raises(cf.CatfoldError, match="new class"):
-        clone(encoder).fit(data[data.kind != "top"], "kind").partial_fit(data, "kind")
+        encoder.set_params(target_type="multiclass").fit(data[data.kind != "top"], "kind")
+        encoder.partial_fit(data, "kind")
 
 
 def test_update_command(catfold):
@@ -104,7 +103,8 @@ def test_update_command(catfold):
         "b.csv", index=False
     )
     catfold(
-        "encode a.csv -t kind --weight weight --columns city --features target -o out.csv --save m"
+        "encode a.csv -t kind --weight weight --columns city --features target -o out.csv --save m",
+        "--target-type=multiclass",
     )
     assert "New levels" in catfold("update m b.csv").output
     expected = (

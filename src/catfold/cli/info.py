@@ -69,7 +69,7 @@ def _facts(found: Entry) -> dict[str, Any]:
         "target_kind": target.get("kind"),
         "classes": ", ".join(map(str, from_json(target.get("classes", [])))) or None,
         "positive": from_json(target.get("positive")),
-    }
+    } | {f"joint_{name}": rows for name, rows in (found["joint"] or {}).items()}
 
 
 def _entries(found: Entry) -> Iterator[Entry]:
@@ -92,6 +92,11 @@ def _print(found: Entry) -> None:
         "Target": target if found["target"] else "none",
         "Classes": facts["classes"],
         "Positive class": str(facts["positive"]),
+        "Joint effects": ", ".join(
+            f"{rows:,} {name.replace('_', ' ')}"
+            for name, rows in (found["joint"] or {}).items()
+            if rows
+        ),
     }
     headline = f"{shorten(found['class'])}, in format {found['format_version']}"
     print_summary(headline, {label: shorten(text, 200) for label, text in lines.items()})

@@ -16,7 +16,18 @@ from catfold import __version__
 from catfold.errors import CatfoldError
 from catfold.kernels.machine import UNLIMITED, address_space, cores
 
-COMMANDS = ("encode", "apply", "rank", "report", "update", "drift", "export", "verify", "info")
+COMMANDS = (
+    "encode",
+    "apply",
+    "rank",
+    "report",
+    "update",
+    "forget",
+    "drift",
+    "export",
+    "verify",
+    "info",
+)
 _STOPS = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")]
 _SECONDS_TO_CLEAN_UP = 30
 EXAMPLES = """\b

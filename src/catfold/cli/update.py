@@ -1,21 +1,14 @@
 """`catfold update`."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
 
-from catfold import updating
 from catfold.cli import options
-from catfold.cli.flags import take_read_options
-from catfold.cli.summary import listing, print_summary
-from catfold.errors import CatfoldError
-from catfold.features.feature import Need
+from catfold.cli.changing import change
 from catfold.files.reading.paths import Paths
-from catfold.files.training import TrainingFile
-from catfold.files.writing import check_outputs
-from catfold.model.checks import require_possible
-from catfold.saving import file as saved
+from catfold.updating import adding
 
 EXAMPLES = """\b
 Examples:
@@ -28,36 +21,14 @@ Examples:
 @click.argument("encoder")
 @options.inputs
 @options.option("-o --save FILE", "Write here, and leave ENCODER as it is.")
+@options.option("--allow-repeat", "Count rows again that were learned before.", is_flag=True)
 @options.labels
 @options.reading
-def update(
-    encoder: str,
-    path: Paths,
-    save: str | None,
-    target: str | None,
-    weight: str | None,
-    **flags: Any,
-) -> None:
+def update(encoder: str, path: Paths, save: str | None, allow_repeat: bool, **flags: Any) -> None:
     """Teach a saved encoder more rows.
 
-    The target and the weight are the columns of the first fit, unless they are named.
+    The target and the weight are the columns of the first fit, unless they are named. Updates of
+    one file wait for each other.
     """
-    (model, settings), save = saved.load(encoder), save or encoder
-    check_outputs([None, save], [path])
-    model.plan.require_fields("update")
-    require_possible(model.plan, in_one_piece=False)
-    target = target or model.plan.target if Need.LABELS in model.plan.needs else None
-    if Need.LABELS in model.plan.needs and target is None:
-        raise CatfoldError("the encoder does not know its target's column. Name it with --target.")
-    plan = replace(model.plan, target=target, weight=weight or model.plan.weight)
-    data = TrainingFile.later(path, take_read_options(flags), model, plan)
-    added = data.add_up(plan, training=False)
-    updated = updating.update(model, added)
-    saved.save(updated, settings, save)
-    before, after = model.tallies.vocabulary.size, updated.tallies.vocabulary.size
-    gained = listing(f"{s.name} {after(s.key) - before(s.key):,}" for s in model.plan.fields)
-    old_names = set(model.names(model.plan.columns_read))
-    added_names = [name for name in updated.names(model.plan.columns_read) if name not in old_names]
-    rows = added.counts[model.plan.keys[0]].rows.sum()
-    lines = {"New levels": gained, "New outputs": listing(added_names)}
-    print_summary(f"Added {rows:,.0f} rows to {save}", lines)
+    learn = partial(adding.update, allow_repeat=allow_repeat)
+    change(encoder, path, save, flags, learn, "Added {} rows to {}")

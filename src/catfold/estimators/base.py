@@ -99,16 +99,23 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
 
     @documented
     def partial_fit(
-        self, X: hints.Table, y: hints.Vector = None, sample_weight: hints.Vector = None
+        self,
+        X: hints.Table,
+        y: hints.Vector = None,
+        sample_weight: hints.Vector = None,
+        *,
+        allow_repeat: bool = False,
     ) -> Self:
         """Also learn from these rows, which may bring new levels.
 
-        The first call chooses the columns and the crosses, and fits any joint effects. Quantiles
-        cannot be updated.
+        The first call chooses the columns and the crosses, and fits any joint effects. Codes and
+        indicators keep their places, and new ones come last. Quantiles cannot be updated.
 
         Parameters
         ----------
         {X, y, sample_weight}
+        allow_repeat : bool, default False
+            Count rows again that were learned before. By default they are refused.
 
         Returns
         -------
@@ -117,23 +124,47 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
         """
         if hasattr(self, "encoding_"):
             self.encoding_.settings.require_same(self._settings().checked())
-            self._adopt(self.encoding_.updated(X, y, sample_weight))
+            self._adopt(self.encoding_.updated(X, y, sample_weight, allow_repeat=allow_repeat))
         else:
             self._fit(X, y, sample_weight, None, training=False, complete=False)
         return self
 
-    def merge(self, other: Encoder) -> Self:
+    @documented
+    def forget(
+        self, X: hints.Table, y: hints.Vector = None, sample_weight: hints.Vector = None
+    ) -> Self:
+        """Take back rows of the fit or of an update, given as they were learned.
+
+        A level with no rows left is erased, and the others keep their codes. Rows that cannot have
+        been learned are refused.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+
+        Returns
+        -------
+        self
+            The encoder, fitted on the other rows.
+        """
+        self._fitted.settings.require_same(self._settings().checked())
+        self._adopt(self._fitted.without(X, y, sample_weight))
+        return self
+
+    def merge(self, other: Encoder, *, allow_repeat: bool = False) -> Self:
         """Make a new encoder, of the rows of both.
 
         Parameters
         ----------
         other : encoder
             A fitted one of the same class, columns, crosses and parameters; the holdout may differ.
+        allow_repeat : bool, default False
+            Count rows again that were learned before. By default they are refused.
 
         Returns
         -------
         encoder
-            As if fitted on all the rows, but with this one's joint effects.
+            As if fitted on all the rows, but with this one's codes and joint effects.
         """
         if not isinstance(other, Encoder):
             raise CatfoldError(
@@ -141,7 +172,7 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
                 "Give a fitted catfold encoder."
             )
         merged = copy(self)
-        merged._adopt(self._fitted.merge(other._fitted))
+        merged._adopt(self._fitted.merge(other._fitted, allow_repeat=allow_repeat))
         return merged
 
     @overload
@@ -215,9 +246,10 @@ class Encoder(Fitted, NotesSkipped, Transformer, auto_wrap_output_keys=None):  #
 
     def _adopt(self, fitted: Encoding) -> None:
         """Take on a fitted encoding, and show its main facts as attributes."""
-        for name in ("feature_names_in_", "half_life_"):
+        facts = _facts(fitted)
+        vars(self).update(facts, encoding_=fitted)  # in one step, which no interrupt can split
+        for name in {"feature_names_in_", "half_life_"} - set(facts):
             vars(self).pop(name, None)
-        vars(self).update(_facts(fitted), encoding_=fitted)
 
     def __getstate__(self) -> dict[str, Any]:
         facts = _facts(self.encoding_) if hasattr(self, "encoding_") else {}

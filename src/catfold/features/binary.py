@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from catfold.features.field import Field
-from catfold.features.order import Ordered
+from catfold.features.order import LevelOrder, Ordered
 from catfold.features.output import Lookup, Output
 from catfold.kernels.arrays import Codes, Numbers
 from catfold.tallies.tallies import Tallies
@@ -18,20 +18,26 @@ class Binary(Ordered):
 
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         places = self.places(field, tallies)
-        numbers, digits = places.lookup(field, 0.0, first=1).values, len(places).bit_length()
+        numbers = places.lookup(field, 0.0, first=1).values
         return [
             Output(
                 f"{field.output_name(self)}_{digit}",
                 self.name,
                 field.name,
-                (Lookup(field.key, numbers // 2 ** (digits - 1 - digit) % 2),),
+                (Lookup(field.key, numbers // 2**power % 2),),
                 "int8",
             )
-            for digit in range(digits)
+            for digit, power in enumerate(_powers(places))
         ]
 
     def invert(self, field: Field, tallies: Tallies, values: Sequence[Numbers]) -> Codes:
-        number = sum(
-            np.where((x == 0) | (x == 1), x, np.nan) * 2**at for at, x in enumerate(values[::-1])
-        )
-        return self.places(field, tallies).codes(np.asarray(number) - 1)
+        places = self.places(field, tallies)
+        digits = zip(values, _powers(places), strict=True)
+        number = sum(np.where((x == 0) | (x == 1), x, np.nan) * 2**power for x, power in digits)
+        return places.codes(np.asarray(number) - 1)
+
+
+def _powers(places: LevelOrder) -> list[int]:
+    """The fit's digits, highest first, and then those that updates have needed."""
+    fitted = places.seats.fitted.bit_length()
+    return [*reversed(range(fitted)), *range(fitted, len(places).bit_length())]

@@ -10,6 +10,7 @@ from catfold.features.output import Output
 from catfold.kernels.arrays import Codes, Numbers, to_arrow
 from catfold.kernels.limits import MAX_OUTPUT_COLUMNS
 from catfold.keys.values import spell
+from catfold.tallies.seats import POOL
 from catfold.tallies.tallies import Tallies
 
 
@@ -47,16 +48,20 @@ class OneHot(Ordered):
         return places.codes(values[0] + self._dropped(places))
 
     def _dropped(self, places: LevelOrder) -> int:
-        return int(self.drop == "first" or (self.drop == "if_binary" and len(places) == 2))
+        return int(self.drop == "first" or (self.drop == "if_binary" and places.seats.fitted == 2))
 
 
 def _indicator_names(tallies: Tallies, field: Field, places: LevelOrder) -> tuple[str, ...]:
-    order = to_arrow(places.order)
+    order = to_arrow(places.seats.levels)
     parts = [
         ["missing" if value is None else spell(value) for value in values.take(order).to_pylist()]
         for values in tallies.vocabulary.decode(field.key).values()
     ]
-    texts = [*map("_".join, zip(*parts, strict=True)), *["other"] * bool(len(places.pooled))]
+    spelt = map("_".join, zip(*parts, strict=True))
+    texts = [
+        next(spelt) if holder >= 0 else "other" if holder == POOL else f"erased_{place}"
+        for place, holder in enumerate(places.seats.holders.tolist())
+    ]
     names = [f"{field.name}_{safe_text(text).replace(' ', '_')}" for text in texts]
     if len(taken := set(names)) == len(names):
         return tuple(names)

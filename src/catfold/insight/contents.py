@@ -30,11 +30,22 @@ def contents(saved: Saved) -> Entry:
         "class": plan.encoder,
         "parameters": each_to_json(saved.settings.arguments),
         "rows": round(counts) if np.isclose(counts, round(counts), 1e-12) else float(counts),
+        "joint": _joint(model),
         "target": _target(model),
         "columns": _columns(model),
         "parts": [{"name": x.name, "column": x.source} | _levels(model, x.name) for x in derived],
         "crosses": [_cross(model, field) for field in plan.fields if field.is_cross],
         "outputs": [entry for output in outputs for entry in _outputs(model, output)],
+    }
+
+
+def _joint(model: Model) -> Entry | None:
+    if all(output.field is not None for output in model.outputs):
+        return None
+    history = model.history
+    return {
+        "rows_not_learned": round(history.unlearned),
+        "rows_not_forgotten": round(history.unforgotten),
     }
 
 

@@ -17,10 +17,13 @@ from catfold.kernels.limits import require_room, require_width
 from catfold.keys.roles import NAME_THEM
 from catfold.keys.vocabulary import Read
 from catfold.model.hindsight import Hindsight
+from catfold.model.history import History
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.unseen import Watch
 from catfold.tallies.tallies import Tallies
+
+_FITTED = History()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class Model:
     outputs: tuple[Output, ...] = ()
     watches: tuple[Watch, ...] = ()
     fingerprint: Fingerprint | None = None
+    history: History = _FITTED
 
     def __post_init__(self) -> None:
         names = self.names(self.plan.inputs)

@@ -5,10 +5,11 @@ The lazy route is imported only when a lazy table comes, so that no other call l
 
 from typing import Any
 
-from catfold import updating
+import numpy as np
+
 from catfold.backends.frames import apply
 from catfold.backends.frames.columns import name_of
-from catfold.backends.frames.fitted_types import with_types
+from catfold.backends.frames.fitted_types import with_types, without_erased
 from catfold.backends.frames.frames import Frame, as_frame, is_lazy, require_in_memory
 from catfold.errors import CatfoldError
 from catfold.features.feature import Need
@@ -20,10 +21,13 @@ from catfold.model.plan import Plan
 from catfold.model.planning import make_plan
 from catfold.model.rows import Rows, Split
 from catfold.model.settings import Settings
+from catfold.routes.batch import columns_given, reader, with_mark
 from catfold.sources import batches
 from catfold.sources.frame_rows import rows_of
 from catfold.sources.memory import Memory
 from catfold.tallies.tallies import Tallies
+from catfold.updating import adding, forgetting
+from catfold.updating.batch import Batch, Cells
 
 
 def fit_table(
@@ -41,6 +45,8 @@ def fit_table(
         plan = with_types(plan, lambda names: frame) if settings.has_inverse else plan
         source = Memory(rows, name_of(y))
         model, values = fit(plan, source, training, complete), source.values
+        if plan.fields:
+            model = with_mark(model, frame, rows, columns_given(frame, rows, y, weight))
         del source, rows  # so that the codes are freed before the result is put together
         return model, apply.assemble(model, frame, values) if training else None
 
@@ -72,11 +78,36 @@ def tallies_of(plan: Plan, X: Any, y: Any = None, weight: Any = None) -> Tallies
     return batches.tallies_of(plan, rows_of(plan, apply.aligned(plan, X), y, weight), Split())
 
 
-def updated(model: Model, X: Any, y: Any, weight: Any) -> Model:
-    require_possible(model.plan, in_one_piece=False)
+def updated(model: Model, X: Any, y: Any, weight: Any, allow_repeat: bool) -> Model:
     if not model.plan.fields:
         return model
-    return updating.update(model, tallies_of(model.plan, X, y, weight))
+    # scikit-learn's checks give partial_fit the very array that they gave fit.
+    lenient = isinstance(X, np.ndarray)
+    return adding.update(model, _batch(model, X, y, weight), allow_repeat, lenient)
+
+
+def forgotten(model: Model, X: Any, y: Any, weight: Any) -> Model:
+    return without(model, _batch(model, X, y, weight)) if model.plan.fields else model
+
+
+def without(model: Model, batch: Batch) -> Model:
+    return without_erased(model, forgetting.forget(model, batch))
+
+
+def _batch(model: Model, X: Any, y: Any, weight: Any) -> Batch:
+    require_possible(plan := model.plan, in_one_piece=False)
+    require_target(plan, y)
+    if is_lazy(X):
+        from catfold.routes import lazy
+
+        return lazy.batch_of(model, X, y, weight)
+    _require_vectors(y=y, sample_weight=weight)
+    rows = rows_of(plan, frame := apply.aligned(plan, X), y, weight)
+    cells, given = (
+        Cells(frame.rows, frame, rows.y, rows.weight),
+        columns_given(frame, rows, y, weight),
+    )
+    return Batch(batches.tallies_of(plan, rows, Split()), reader(model, cells, given))
 
 
 def _require_vectors(**vectors: Any) -> None:

@@ -1,29 +1,35 @@
 """Polars LazyFrames, DuckDB relations and Spark DataFrames."""
 
 import weakref
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 from catfold.backends.frames.columns import is_a
 from catfold.backends.frames.fitted_types import with_types
-from catfold.backends.frames.frames import as_frame
+from catfold.backends.frames.frames import ArrowFrame, as_frame
 from catfold.backends.lazy.engine import Engine, QueryNeeded
 from catfold.backends.lazy.joining import Joined
 from catfold.backends.lazy.on_sql import SqlEngine
 from catfold.errors import CatfoldError, require_columns
 from catfold.fit import fit
+from catfold.keys.roles import OTHER
 from catfold.model.model import Model
 from catfold.model.overlap import warn_of_training_rows
 from catfold.model.plan import Plan
 from catfold.model.planning import make_plan
 from catfold.model.settings import Settings
+from catfold.routes.batch import columns_given, reader
+from catfold.sources.frame_rows import rows_of
 from catfold.sources.lazy.contents import LazyContents
 from catfold.sources.lazy.database import Database
 from catfold.sources.lazy.labels import require_readable
 from catfold.sources.lazy.table import LazyTable, PolarsBatches
 from catfold.sources.lazy.times import sees_future
 from catfold.tallies.tallies import Tallies
+from catfold.updating.batch import FIT_ROWS, Batch, Cells, Seen, fitted_on
+
+MOST_HASHED = 250_000  # rows of an update, which come to this process
 
 # Other rows of the fit could be recognised only by running their query.
 _FITTED_ON = weakref.WeakKeyDictionary[Model, weakref.ref[Any]]()
@@ -40,6 +46,8 @@ def fit_table(
         plan = with_types(plan, lambda names: as_frame(engine.without_rows(names)))
     source = _source(plan, engine)
     model = fit(plan, source, training, complete)
+    if plan.fields:
+        model = fitted_on(model, _reader(model, engine, y, weight, FIT_ROWS))
     if plan.holds_out:
         _FITTED_ON[model] = weakref.ref(X)
     if not training:
@@ -71,7 +79,29 @@ def _encoded(engine: Engine, model: Model) -> Any:
 
 
 def tallies_of(plan: Plan, X: Any, y: Any, weight: Any) -> Tallies:
+    return _tallies(plan, _with_columns(X, y, weight), y, weight)
+
+
+def batch_of(model: Model, X: Any, y: Any, weight: Any) -> Batch:
     engine = _with_columns(X, y, weight)
+    tallies = _tallies(model.plan, engine, y, weight)
+    return Batch(tallies, _reader(model, engine, y, weight, MOST_HASHED))
+
+
+def _reader(model: Model, engine: Engine, y: Any, weight: Any, most: int) -> Callable[..., Seen]:
+    """Fetches the first rows. An engine may be unable to hand over a column of another type."""
+    plan, own = model.plan, {*model.plan.with_reserved(model.plan.columns_read), y, weight}
+    names = [name for name in engine.names if name in own or engine.stored[name] != OTHER]
+    frame = ArrowFrame(engine.fetch(engine.frame.head(most + 1), names))
+    rows = rows_of(plan, frame, y, weight)
+    given = columns_given(frame, rows, y, weight)
+    read = reader(model, Cells(frame.rows, frame, rows.y, rows.weight), given, frame.rows <= most)
+    if len(names) == len(engine.names):
+        return read
+    return lambda *wanted: replace(read(*wanted), chance=1.0)
+
+
+def _tallies(plan: Plan, engine: Engine, y: Any, weight: Any) -> Tallies:
     plan = replace(plan, target=y, weight=weight)
     require_columns(plan.columns_read, engine.names)
     require_readable(engine, plan)

@@ -14,6 +14,7 @@ from catfold.atomic import replacing
 from catfold.errors import CatfoldError
 from catfold.holdouts.folds import SavedSplitter
 from catfold.kernels.limits import require_memory
+from catfold.locking import locked
 from catfold.model.model import Model
 from catfold.model.settings import Settings
 from catfold.saving import format1, format2
@@ -33,7 +34,7 @@ class Saved(NamedTuple):
 
 def save(model: Model, settings: Settings, path: str | os.PathLike[str]) -> None:
     splits = {"cv": SavedSplitter("list of splits")} if isinstance(settings.cv, list) else {}
-    with replacing(path) as file:
+    with locked(path, required=False), replacing(path) as file:
         # The fingerprint tells of cells that are no levels, so it stays out of a file.
         _write(replace(model, fingerprint=None), settings.arguments | splits, file)
 

@@ -11,6 +11,7 @@ import numpy as np
 from catfold.holdouts.past import Past
 from catfold.kernels.arrays import TINY
 from catfold.keys.values import composed, is_text
+from catfold.model.history import History
 from catfold.model.model import Model
 from catfold.model.unseen import Watch
 from catfold.saving.arrays import Arrays
@@ -70,7 +71,14 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
     }
     model = rebuild(header, arrays)
     watches = (x for field in model.plan.fields for x in Watch.of(field, model.tallies))
-    return replace(model, watches=tuple(watches)), encoder
+    history = History(estimated=any(_lacks(x["tally"], target) for _, x in counted if target))
+    return replace(model, watches=tuple(watches), history=history), encoder
+
+
+def _lacks(tally: Entry, target: Target) -> bool:
+    """Whether `_tally` has to estimate some sums."""
+    no_squares = target.kind == "continuous" and not tally["level_squares"]
+    return no_squares or bool(tally["weight_squares"])
 
 
 def _output(entry: Entry, key_number: dict[Any, int]) -> Entry:

@@ -25,9 +25,11 @@ from catfold.model.unseen import Watch
 from catfold.saving.arrays import Arrays, expect, within
 from catfold.saving.parameters import each_from_json, each_to_json
 from catfold.saving.time import describe_periods, describe_time, read_periods, read_time
+from catfold.saving.updates import describe_updates, with_updates
 from catfold.tallies.measure import Measure
+from catfold.tallies.rounding import DOUBT, LOW
 from catfold.tallies.tallies import Tallies
-from catfold.tallies.tally import Counts, Tally
+from catfold.tallies.tally import Counts, Named, Tally, from_named, named
 from catfold.tallies.target import Target
 
 Entry = dict[str, Any]
@@ -58,7 +60,6 @@ MEASURE = Names("target_type", "positive", "counted")
 LABELS = Names("classes", "declared", "zero_one", "rates", event="positive", centre="center")
 OUTPUT = Names("name", "feature", "field", "indicators", type="dtype")
 _FEATURE_LISTS = ("features", "if_few_levels")
-_UNEVEN = "uneven_"
 
 
 def describe(model: Model, arrays: Arrays) -> Entry:
@@ -103,11 +104,14 @@ def describe(model: Model, arrays: Arrays) -> Entry:
         "fields": list(map(field, plan.fields)),
         "measures": [describe_measure(plan.measure, tallies.target)],
         "tallies": [
-            describe_tally(number[own], counts, tallies.labelled.get(own), arrays)
+            describe_tally(
+                number[own], counts, tallies.labelled.get(own), arrays, tallies.rounding.get(own)
+            )
             for own, counts in tallies.counts.items()
         ],
         "outputs": list(map(output, model.outputs)),
         "time": describe_time(plan.past, tallies.timeline, arrays),
+        "updates": describe_updates(model, arrays),
     }
     if marks := model.fingerprint:
         header["fingerprint"] = {
@@ -124,12 +128,12 @@ def describe_measure(measure: Measure, target: Target | None) -> Entry:
     return MEASURE.of(measure) | {"labels": target and LABELS.of(target)}
 
 
-def describe_tally(key: int, counts: Counts, tally: Tally | None, arrays: Arrays) -> Entry:
-    sums = {"rows": counts.rows, "row_weight": counts.weight}
-    for prefix, own in (("", tally), (_UNEVEN, tally and tally.uneven)):
-        sums |= {prefix + name: getattr(own, name) for name in ("weight", "sums", "squares") if own}
-    named = {name: {"values": arrays.store(x), "shape": x.shape} for name, x in sums.items()}
-    return {"key": key, "measure": 0, "unit": tally.unit if tally else 1.0, "sums": named}
+def describe_tally(
+    key: int, counts: Counts, tally: Tally | None, arrays: Arrays, rounding: Named | None = None
+) -> Entry:
+    sums = named(counts, tally) | (rounding or {})
+    stored = {name: {"values": arrays.store(x), "shape": x.shape} for name, x in sums.items()}
+    return {"key": key, "measure": 0, "unit": tally.unit if tally else 1.0, "sums": stored}
 
 
 def rebuild(header: Entry, arrays: Arrays) -> Model:
@@ -157,7 +161,8 @@ def rebuild(header: Entry, arrays: Arrays) -> Model:
         counts, content = (to_numpy(arrays.arrow(marks[name])) for name in ("counts", "content"))
         own = tuple(keys[at] for at in marks["keys"])
         marks = Fingerprint(own, counts, range(*marks["levels"]), content, others)
-    return Model(plan, tallies, outputs, tuple(watches), marks)
+    model = Model(plan, tallies, outputs, tuple(watches), marks)
+    return with_updates(model, header.get("updates"), arrays)
 
 
 def _part(entry: Entry) -> Part:
@@ -193,20 +198,16 @@ def _tallies(header: Entry, plan: Plan, keys: list[Key], arrays: Arrays) -> Tall
     orders = {key[0]: arrays.codes(order, len(levels[key])) for key, order in ordered if order}
     labels = header["measures"][0]["labels"]
     target = labels and Target(**LABELS.read(labels))
-    counts, labelled = {}, {}
+    counts, labelled, rounding = {}, dict[Key, Tally](), {}
     for entry in header["tallies"]:
         key = keys[entry["key"]]
         sums = {name: arrays.floats(x["values"], *x["shape"]) for name, x in entry["sums"].items()}
         expect(all(array.shape[-1] == len(levels[key]) for array in sums.values()))
-        counts[key] = Counts(sums["rows"], sums["row_weight"])
-        if target:
-            uneven = _tally(sums, _UNEVEN) if f"{_UNEVEN}sums" in sums else None
-            labelled[key] = replace(_tally(sums, ""), uneven=uneven, unit=float(entry["unit"]))
-    return Tallies(vocabulary, counts, labelled, target, orders)
-
-
-def _tally(sums: Entry, prefix: str) -> Tally:
-    return Tally(sums[f"{prefix}weight"], sums[f"{prefix}sums"], sums[f"{prefix}squares"])
+        counts[key], tally = from_named(sums, float(entry["unit"]))
+        expect(bool(tally) == bool(target))
+        labelled |= {key: tally} if tally else {}
+        rounding[key] = {name: x for name, x in sums.items() if name.startswith((LOW, DOUBT))}
+    return Tallies(vocabulary, counts, labelled, target, orders, rounding=rounding)
 
 
 def _output(entry: Entry, keys: list[Key], vocabulary: Vocabulary, arrays: Arrays) -> Output:

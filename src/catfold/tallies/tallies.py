@@ -14,7 +14,8 @@ from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Key, Mask
 from catfold.keys.vocabulary import Vocabulary
 from catfold.tallies.measure import Measure
-from catfold.tallies.tally import Counts, Tally
+from catfold.tallies.seats import Seats
+from catfold.tallies.tally import Counts, Named, Tally
 from catfold.tallies.target import Labels, Target
 from catfold.tallies.timeline import Timeline
 
@@ -41,23 +42,31 @@ class Tallies:
     orders: Mapping[str, Codes] = field(default_factory=dict)  # levels in declared or given order
     rows: LabelledRows | None = None  # while training in memory
     timeline: Timeline | None = None  # under `Past`
+    # Only updates make the rest: places by field and feature, and what `rounding.py` carries.
+    seats: Mapping[tuple[str, str], Seats] = field(default_factory=dict)
+    rounding: Mapping[Key, Named] = field(default_factory=dict)
 
-    def merge(self, other: Tallies, measure: Measure, later: bool = False) -> Tallies:
-        """The tallies of both sets of rows."""
-        vocabulary, codes = self.vocabulary.merge(other.vocabulary, later)
+    def merge(self, other: Tallies, measure: Measure) -> Tallies:
+        """The tallies of two parts of one table."""
+        both, codes = self.joined(other, later=False)
         target = self.target or other.target
         if self.target and other.target:
             target = self.target.union(other.target, measure.target_type, measure.positive)
         ours, theirs = self._tallies_under(target), other._tallies_under(target)
+        counts = _add(self.counts, other.counts, codes, both.vocabulary)
+        labelled = _add(ours, theirs, codes, both.vocabulary)
+        return replace(both, counts=counts, labelled=labelled, target=target)
+
+    def joined(self, other: Tallies, later: bool) -> tuple[Tallies, dict[Key, Codes]]:
+        """The levels, orders and times of both, without sums, and the codes of `other`'s levels."""
+        vocabulary, codes = self.vocabulary.merge(other.vocabulary, later)
         orders = dict(self.orders)
         for name, order in other.orders.items():
             orders[name] = _wider(name, orders.get(name, order[:0]), codes[name,][order])
-        counts = _add(self.counts, other.counts, codes, vocabulary)
         timeline = self.timeline or other.timeline
         if self.timeline and other.timeline:
             timeline = self.timeline.merge(other.timeline, later)
-        labelled = _add(ours, theirs, codes, vocabulary)
-        return Tallies(vocabulary, counts, labelled, target, orders, None, timeline)
+        return Tallies(vocabulary, orders=orders, timeline=timeline), codes
 
     def keeping(self, masks: Mapping[Key, Mask]) -> Tallies:
         """Only these levels of these keys, and of longer keys those that are made of them."""
@@ -73,8 +82,14 @@ class Tallies:
         for name in (name for name in orders if (name,) in kept):
             mask = kept[name,]
             orders[name] = (np.cumsum(mask) - 1)[orders[name][mask[orders[name]]]]
+        seats = {at: x.keeping(kept[x.key]) if x.key in kept else x for at, x in self.seats.items()}
+        rounding = {
+            key: {name: x[..., kept[key]] for name, x in own.items()} if key in kept else own
+            for key, own in self.rounding.items()
+        }
         counts, labelled = fewer(self.counts), fewer(self.labelled)
-        return replace(self, vocabulary=vocabulary, counts=counts, labelled=labelled, orders=orders)
+        left = replace(self, vocabulary=vocabulary, counts=counts, labelled=labelled)
+        return replace(left, orders=orders, seats=seats, rounding=rounding)
 
     def declare(self, name: str, levels: pa.Array) -> Tallies:
         """Record an order for a column's levels. Those that no row had join with a count of 0."""

@@ -16,6 +16,9 @@ from catfold.kernels.arrays import TINY, Codes, Floats, empty, sum_by
 from catfold.kernels.cells import sum_cells
 from catfold.tallies.target import Target
 
+type Named = dict[str, Floats]
+UNEVEN = "uneven_"
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -171,9 +174,9 @@ class Tally:
             return total
         # A tally of no weight has no scale of its own to impose.
         unit = max((tally.unit for tally in (self, other) if tally.weight.any()), default=1.0)
-        return replace(total, uneven=self._uneven_in(unit) + other._uneven_in(unit), unit=unit)
+        return replace(total, uneven=self.uneven_in(unit) + other.uneven_in(unit), unit=unit)
 
-    def _uneven_in(self, unit: float) -> Tally:
+    def uneven_in(self, unit: float) -> Tally:
         return (self.uneven or self).each(lambda array: array * (self.unit / unit))
 
     def retarget(self, old: Target, new: Target) -> Tally:
@@ -188,6 +191,31 @@ class Tally:
         sums = np.stack([shares.get(label, np.zeros_like(self.weight)) for label in new.reported])
         uneven = self.uneven and self.uneven.retarget(old, new)
         return replace(self, sums=sums, squares=sums, uneven=uneven)
+
+
+def named(counts: Counts, tally: Tally | None) -> Named:
+    """Every array, under the name that it has in a saved file."""
+    arrays = {"rows": counts.rows, "row_weight": counts.weight}
+    for at, own in (("", tally), (UNEVEN, tally and tally.uneven)):
+        if own:
+            arrays |= {
+                f"{at}weight": own.weight,
+                f"{at}sums": own.sums,
+                f"{at}squares": own.squares,
+            }
+    return arrays
+
+
+def from_named(arrays: Named, unit: float) -> tuple[Counts, Tally | None]:
+    """Labels without squares are their own."""
+
+    def tally(at: str) -> Tally | None:
+        if (sums := arrays.get(f"{at}sums")) is None:
+            return None
+        return Tally(arrays[f"{at}weight"], sums, arrays.get(f"{at}squares", sums))
+
+    counts, even = Counts(arrays["rows"], arrays["row_weight"]), tally("")
+    return counts, even and replace(even, uneven=tally(UNEVEN), unit=unit)
 
 
 def unit_for(heaviest: float) -> float:

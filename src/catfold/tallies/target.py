@@ -13,6 +13,8 @@ from catfold.kernels.limits import MAX_CLASSES, require_memory
 from catfold.keys.distinct import distinct
 from catfold.keys.values import Spelling, is_number, plain
 
+YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "t", "f"}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -24,6 +26,7 @@ class Target:
     zero_one: bool = False  # numbers that are all 0 or 1
     declared: tuple[Any, ...] = ()  # the order that a categorical target came with
     rates: bool = False  # numbers from 0 to 1 in rows that stand for many: shares of 0/1 trials
+    grows: bool = False  # it began with one class, so two do not settle that it is binary
 
     @property
     def kind(self) -> str:

@@ -45,6 +45,30 @@ def with_types(plan: Plan, table: Callable[[list[str]], Frame]) -> Plan:
     return replace(plan, types=tuple(types))
 
 
+def without_erased(before: Model, after: Model) -> Model:
+    """A categorical's type lists its categories, also those whose rows were forgotten."""
+    fitted = FittedType.recall(after.plan.types, "")
+
+    def cleaned(name: str, packed: str) -> str:
+        empty, is_level = fitted[name].empty, (name,) in after.tallies.vocabulary.levels
+        if empty is None or not (is_level and pa.types.is_dictionary(empty.type)):
+            return packed
+        categories = without_views(empty.dictionary)
+        old, new = (x.tallies.vocabulary.levels[name,].match(categories) for x in (before, after))
+        if not (gone := (old != UNSEEN) & (new == UNSEEN)).any():
+            return packed
+        left = categories.filter(to_arrow(~gone)).cast(empty.type.value_type)
+        kept = pa.DictionaryArray.from_arrays(empty.indices, left, ordered=empty.type.ordered)
+        return _packed(kept, CATEGORY_BYTES)
+
+    types = tuple((x, library, kind, cleaned(x, own)) for x, library, kind, own in after.plan.types)
+    return (
+        after
+        if types == after.plan.types
+        else replace(after, plan=replace(after.plan, types=types))
+    )
+
+
 def _dtype(frame: Frame, name: str) -> str:
     """Of the column or, in a pandas categorical, of its categories."""
     if frame.library == "pyarrow":

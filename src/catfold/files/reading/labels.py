@@ -13,9 +13,8 @@ from catfold.files.reading.table import Table
 from catfold.kernels.arrays import Column, sum_by, texts_to_arrow, to_arrow
 from catfold.kernels.limits import MAX_CLASSES
 from catfold.keys.values import DIGIT_GAPS, parse
-from catfold.tallies.target import too_many_classes
+from catfold.tallies.target import YES_OR_NO, too_many_classes
 
-_YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "t", "f"}
 _FIGURE = re.compile(rf"[-+\u2212]?[0-9]+([.,{DIGIT_GAPS}][0-9]+)*")
 _CURRENCY = (
     r"\w{0,2}[$¢-¥\u20a0-\u20c0฿]|AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR"
@@ -42,7 +41,9 @@ class LabelReader:
         profile = numbers.profiles[name]
         mostly_numbers = 2 * (profile.numbers + profile.amounts) >= profile.cells
         numeric = target_type == "continuous" or (mostly_numbers and target_type == "auto")
-        if numeric or not profile.odd:
+        known_texts = [label for label in known if isinstance(label, str)]
+        # Later rows may happen to hold only classes such as None or 2.
+        if not known_texts and (numeric or not profile.odd):
             numbers.require_numbers(name, "the target")
             return
         spellings = _count_spellings(table, name)
@@ -59,19 +60,18 @@ class LabelReader:
                 "--target-type multiclass."
             )
         classes: dict[str, Any] = {}
-        known_texts = [label for label in known if isinstance(label, str)]
         for text in known_texts + sorted(spellings, key=lambda text: (-spellings[text], text)):
             classes.setdefault(text.casefold(), text)
-        markers = [text for text in classes if re.match(NA_MARKERS, text)]
+        markers = [x for x in classes if re.match(NA_MARKERS, x) and classes[x] not in known_texts]
         others = set(classes) - set(markers)
         if markers and len(others) <= 2 and target_type != "multiclass":
-            if len(classes) > 2 and target_type == "auto" and not others <= _YES_OR_NO:
+            if len(classes) > 2 and target_type == "auto" and not others <= YES_OR_NO:
                 raise CatfoldError(
                     f"in the target {name!r}, {quote(classes[text] for text in markers)} could be "
                     "a class or a missing label. "
                     "Pass --target-type multiclass or --target-type binary."
                 )
-            if len(classes) > 2 or others <= _YES_OR_NO:
+            if len(classes) > 2 or others <= YES_OR_NO:
                 classes = {text: classes[text] for text in others}
         if set(classes) <= {"true", "false"} and not known_texts:
             classes = {text: text == "true" for text in classes}

@@ -1,0 +1,86 @@
+"""Hashes of what cells say, whichever type or file format holds them."""
+
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.errors import CatfoldError
+from catfold.kernels.arrays import Column, Numbers, gather, texts_to_arrow, to_arrow, to_numpy
+from catfold.keys.distinct import distinct
+from catfold.keys.hashes import cell_hashes
+from catfold.keys.kept import key_hashes
+from catfold.keys.values import NA_WORDS, NUMBER, Spelling, is_number, is_text, matches
+
+_DATE, _CLOCK = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
+_SPELT = {
+    f"^({NUMBER.pattern})$": pa.float64(),
+    "(?i)^(true|false)$": pa.bool_(),
+    f"^{_DATE}({_CLOCK})?$": pa.timestamp("us"),
+    rf"^{_DATE}{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)$": pa.timestamp("us", "UTC"),
+}
+
+
+def row_contents(columns: Iterable[tuple[str, Column]], rows: int) -> Numbers:
+    """The order of the columns plays no part, and a missing cell is as no column."""
+    total = np.zeros(rows, np.uint64)
+    for name, column in columns:
+        cells = cell_contents(column)
+        total += _mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace")))) * (cells != 0)
+    return _mixed(total)
+
+
+def cell_contents(column: Column) -> Numbers:
+    """0 for a missing cell."""
+    if pa.types.is_floating(column.type):
+        return _of_numbers(to_numpy(column.cast(pa.float64()), np.nan))
+    try:
+        values, codes = distinct(column, "", Spelling(trim=True))
+    except CatfoldError, pa.ArrowException:  # lists and the like
+        return key_hashes(texts_to_arrow(list(map(str, column.to_pylist()))))
+    return gather(_of_values(values) * to_numpy(values.is_valid()), codes)
+
+
+def _of_values(values: pa.Array) -> Numbers:
+    kind = values.type
+    if is_text(kind):
+        return _of_texts(values)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        moments = values.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
+        return _mixed(to_numpy(moments.view(pa.int64())).view(np.uint64) + np.uint64(1))
+    if not (is_number(kind) or kind == pa.bool_()):
+        return _of_texts(texts_to_arrow(list(map(str, values.to_pylist()))))
+    numbers = to_numpy(values.cast(pa.float64(), safe=False), np.nan)
+    if pa.types.is_floating(kind) or not (np.abs(numbers) >= 1e15).any():
+        return _of_numbers(numbers)
+    return _of_texts(values.cast(pa.large_string()))
+
+
+def _of_texts(texts: pa.Array) -> Numbers:
+    hashes = cell_hashes(texts) * ~matches(texts, f"(?i)^({NA_WORDS})$")
+    short = ~matches(texts, r"^-?\d{16,}$")  # a float would round longer ids into each other
+    for pattern, kind in _SPELT.items():
+        if (fits := matches(texts, pattern) & short).any():
+            cells = texts.filter(to_arrow(fits))
+            if pa.types.is_timestamp(kind):
+                cells = pc.replace_substring_regex(cells, r"(\.\d{6})\d+", r"\1")
+            with suppress(pa.ArrowInvalid):  # such as 31 February, which stays text
+                hashes[fits] = _of_values(cells.cast(kind))
+    return hashes
+
+
+def _of_numbers(numbers: Numbers) -> Numbers:
+    """Readers of text differ in a fraction's last bits."""
+    bits = (numbers + 0.0).view(np.uint64)
+    bits = np.where(numbers == np.trunc(numbers), bits, (bits + 0x8000) >> 16 << 16)
+    hashes: Numbers = _mixed(~bits) * ~np.isnan(numbers)
+    return hashes
+
+
+def _mixed(words: Numbers) -> Numbers:
+    hashes = key_hashes(to_arrow((words ^ (words >> 32)).view(np.int64)))
+    hashes ^= hashes >> 29
+    return hashes

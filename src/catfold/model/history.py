@@ -1,0 +1,42 @@
+"""What a model remembers of its batches: enough to know one again, and none of its cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+MOST_MARKS = 10_000
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One batch. What was not worked out for it is empty."""
+
+    origin: Literal["fit", "update", "merge"] = "fit"
+    rows: int = 0
+    total: int | None = None  # the sum of the hashes of all its rows
+    probes: tuple[int, ...] = ()  # the short hashes of a few of them
+    # A fit leaves these two to its first update, which still has its tallies.
+    sketch: tuple[float, ...] = ()  # sums over its tallies, in which each level has its own factor
+    bits: int | None = None  # a checksum of its tallies, which only the very same rounding gives
+
+
+@dataclass(frozen=True)
+class History:
+    """Without `changed`, the tallies are those of the fit."""
+
+    marks: tuple[Mark, ...] = ()
+    changed: bool = False
+    undone: tuple[int, ...] = ()  # the totals of the batches forgotten since the last update
+    unlearned: float = 0.0  # rows that the joint effects have not learned
+    unforgotten: float = 0.0  # rows that were forgotten, but that the joint effects may hold
+    estimated: bool = False  # some sums of the fit were not saved, and so were estimated
+    first: Callable[[], Mark] | None = None  # put off, since most fits are never updated
+
+    @cached_property
+    def settled(self) -> History:
+        return replace(self, marks=(self.first(),), first=None) if self.first else self
+
+    def with_marks(self, *marks: Mark) -> History:
+        both = (*self.marks, *marks)
+        return replace(self, marks=(*both[:1], *both[1:][1 - MOST_MARKS :]), undone=())

@@ -1,0 +1,54 @@
+"""The rows of a table in memory, as updates and `forget` take them."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from catfold.backends.frames.frames import Frame, as_frame
+from catfold.kernels.arrays import Codes, take, take_rows
+from catfold.model.model import Model
+from catfold.model.plan import column_name
+from catfold.model.rows import Rows
+from catfold.updating.batch import Cells, Seen, fitted_on, positions_to_hash
+
+_LARGE = 100_000  # rows, beside whose fit the hashing of a few takes no time
+
+
+def columns_given(frame: Frame, rows: Rows, y: Any, weight: Any) -> list[str | None]:
+    """Those that the labels and the weights of these rows name, or are."""
+    vectors = (weight,) if rows.y is None else (y, weight)
+    names = (getattr(x, "name", x) for x in vectors)
+    return [column_name(name, frame.positional) for name in names]
+
+
+def with_mark(model: Model, frame: Frame, rows: Rows, given: Collection[str | None]) -> Model:
+    """The model of a fit, with a copy of a few of its rows to know them by."""
+    chosen = positions_to_hash(frame.rows)
+    y = None if rows.y is None else take(rows.y, chosen)
+    weight = None if rows.weight is None else rows.weight[chosen]
+    cells = Cells(len(chosen), _some_rows(frame, chosen), y, weight)
+    model = fitted_on(model, reader(model, cells, given, is_whole=len(chosen) == frame.rows))
+    # A few rows can keep all the text of their table alive.
+    return replace(model, history=model.history.settled) if frame.rows > _LARGE else model
+
+
+def reader(
+    model: Model, cells: Cells, given: Collection[str | None], is_whole: bool = True
+) -> Callable[..., Seen]:
+    plan = model.plan
+
+    def read(wanted: Collection[int] = ()) -> Seen:
+        seen = Seen.of(plan, [cells], given, wanted)
+        return seen if is_whole else seen.in_part()
+
+    return read
+
+
+def _some_rows(frame: Frame, rows: Codes) -> Frame:
+    """In one call, since converting each column would cost a small fit as much again."""
+    native = frame.native
+    if frame.library == "pyarrow":
+        return as_frame(take_rows(pa.table(native), rows))
+    return as_frame(native.iloc[rows].copy() if frame.library == "pandas" else native[rows])

@@ -1,0 +1,170 @@
+"""Later rows as every route hands them over: their tallies, and hashes by which to know them."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import exp, lgamma, log
+
+import numpy as np
+import pyarrow as pa
+
+from catfold.errors import CatfoldError
+from catfold.features.feature import Need
+from catfold.kernels.arrays import Column, Floats, Numbers, texts_to_arrow, to_arrow
+from catfold.keys.contents import cell_contents, row_contents
+from catfold.keys.hashes import row_hashes
+from catfold.model.history import History, Mark
+from catfold.model.model import Model
+from catfold.model.plan import Plan
+from catfold.tallies.tallies import Tallies
+from catfold.tallies.tally import named
+from catfold.tallies.target import Target
+
+PROBES = 8
+# A fit hashes a table of up to so many rows whole, and of a longer one only a few.
+FIT_ROWS, FEW_ROWS = 5_000, 64
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows of a table."""
+
+    size: int
+    columns: Mapping[str, Column]
+    y: Column | None
+    weight: Floats | None
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What one reading of a batch found."""
+
+    mark: Mark
+    hits: frozenset[int] = frozenset()  # of the probes that were looked for
+    chance: float = 0.0  # at most, that other rows of the same kind come out the same
+    has_others: bool = False  # columns that are not learned, but tell batches apart
+
+    @classmethod
+    def of(
+        cls,
+        plan: Plan,
+        pieces: Iterable[Cells],
+        given: Collection[str | None] = (),
+        wanted: Collection[int] = (),
+    ) -> Seen:
+        """`given` are the columns that labels and weights came from."""
+        apart = {*given, plan.weight, plan.target if Need.LABELS in plan.needs else None}
+        apart -= set(plan.columns_read)
+        rows, total, chance, has_others = 0, 0, 1.0, False
+        probes, hits = np.empty(0, np.uint64), set[int]()
+        for piece in (piece for piece in pieces if piece.size):
+            names = [x for x in piece.columns if not (x in apart or x.startswith("__index_level_"))]
+            columns = dict(_readable(piece.columns, names))
+            is_blind, has_others = len(columns) < len(names), len(names) > len(plan.columns_read)
+            if piece.y is not None:
+                columns["\0y"] = piece.y
+            if piece.weight is not None:
+                columns["\0weight"] = to_arrow(piece.weight, piece.weight == 1)
+            hashes = row_contents(columns.items(), piece.size)
+            rows, total = rows + piece.size, (total + int(hashes.sum())) % 2**64
+            short, counts = np.unique(hashes >> 32, return_counts=True)
+            probes = np.union1d(probes, short[:PROBES])[:PROBES]
+            hits.update(short[np.isin(short, np.array(wanted, np.uint64))].tolist())
+            if not is_blind:
+                chance = min(chance, chance_of(counts) * _coarseness(columns.values(), piece.size))
+        mark = Mark("update", rows, total, tuple(probes.tolist()))
+        return cls(mark, frozenset(hits), chance, has_others)
+
+    def in_part(self) -> Seen:
+        """If the batch had more rows than were read."""
+        return replace(self, mark=replace(self.mark, total=None))
+
+
+@dataclass(frozen=True)
+class Batch:
+    tallies: Tallies
+    read: Callable[[Collection[int]], Seen]  # given the probes to look for
+
+    def seen_by(self, model: Model) -> Seen:
+        seen = self.read([x for mark in history_of(model).marks for x in mark.probes])
+        return replace(seen, mark=_with_sums(seen.mark, model, self.tallies))
+
+    @cached_property
+    def rows(self) -> float:
+        return rows_in(self.tallies)
+
+
+def rows_in(tallies: Tallies) -> float:
+    """Keys with periods come last."""
+    return next((float(counts.rows.sum()) for counts in tallies.counts.values()), 0.0)
+
+
+def fitted_on(model: Model, read: Callable[[], Seen]) -> Model:
+    """The model of a fit, which will `read` its rows once it is saved or updated."""
+    return replace(model, history=History(first=lambda: replace(read().mark, origin="fit")))
+
+
+def positions_to_hash(rows: int) -> Numbers:
+    return np.linspace(0, rows - 1, rows if rows <= FIT_ROWS else FEW_ROWS).round().astype(np.intp)
+
+
+def history_of(model: Model) -> History:
+    """With all that can be known of the fit's rows, before its tallies change."""
+    history = model.history.settled
+    if history.changed:
+        return history
+    mark = _with_sums(history.marks[0] if history.marks else Mark(), model, model.tallies)
+    return replace(history, marks=(mark,), changed=True)
+
+
+def chance_of(counts: Numbers) -> float:
+    """That as many rows, drawn at the shares that make it likeliest, have just these counts."""
+    rows = float(counts.sum())
+    sizes, times = (x.tolist() for x in np.unique(counts[counts > 0], return_counts=True))
+    terms = (n * (k * log(k / rows) - lgamma(k + 1)) for k, n in zip(sizes, times, strict=True))
+    return exp(min(lgamma(rows + 1) + sum(terms), 0.0))
+
+
+def _coarseness(columns: Iterable[Column], rows: int) -> float:
+    """0 if a column holds measurements or moments, which do not recur as a few kinds of row do."""
+    for column in columns if rows > 1 else ():
+        is_fine = pa.types.is_floating(column.type) or pa.types.is_timestamp(column.type)
+        texts = {str(x) for x in column[:8].to_pylist()} if is_fine else ()
+        if sum(len(text) > 6 and not text.endswith(":00") for text in texts) > 1:
+            return 0.0
+    return 1.0
+
+
+def _readable(columns: Mapping[str, Column], names: list[str]) -> Iterator[tuple[str, Column]]:
+    for name in names:
+        try:
+            yield name, columns[name]
+        except KeyError, CatfoldError, pa.ArrowException:
+            continue  # any column may pass through
+
+
+def _with_sums(mark: Mark, model: Model, tallies: Tallies) -> Mark:
+    arrays = (named(x, tallies.labelled.get(key)) for key, x in tallies.counts.items())
+    bits = sum(int((x + 0.0).view(np.uint64).sum()) for own in arrays for x in own.values())
+    sketch = _sketch(model.plan, tallies, model.tallies.target) if tallies.counts else ()
+    return replace(mark, sketch=sketch, bits=bits % 2**64)
+
+
+def _sketch(plan: Plan, tallies: Tallies, target: Target | None) -> tuple[float, ...]:
+    """Of the weights and of the labels, as `target` reads them."""
+    vocabulary, weights, labels = tallies.vocabulary, 0.0, 0.0
+    names = {name for key in plan.keys for name in key}
+    hashes = {name: cell_contents(vocabulary.levels[name,].values) for name in names}
+    for key in plan.keys:
+        members = vocabulary.members(key).items()
+        factors = _factors(row_hashes(hashes[name][codes] for name, codes in members))
+        weights += float((factors * tallies.counts[key].weight).sum())
+        if target and tallies.target and bool(target.classes) == bool(tallies.target.classes):
+            sums = tallies.labelled[key].retarget(tallies.target, target).sums[:, 0]
+            classes = _factors(cell_contents(texts_to_arrow(list(map(str, target.reported)))))
+            labels += float((classes[:, None] * sums * factors).sum())
+    return weights, labels
+
+
+def _factors(hashes: Numbers) -> Floats:
+    return 1 + hashes / 2.0**64

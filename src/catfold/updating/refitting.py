@@ -1,0 +1,81 @@
+"""From changed tallies to a model, in which codes keep their places and stale outputs say so."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from catfold.errors import CatfoldError, quote, warn
+from catfold.features.field import Field
+from catfold.features.order import Ordered
+from catfold.features.output import Lookup, Output
+from catfold.fit import fit_fields
+from catfold.kernels.arrays import Key, Mask
+from catfold.model import checks
+from catfold.model.history import History
+from catfold.model.model import Model
+from catfold.model.plan import Plan
+from catfold.tallies.seats import Seats
+from catfold.tallies.tallies import Tallies
+
+
+def seats_in(plan: Plan, tallies: Tallies) -> dict[tuple[str, str], Seats]:
+    """The places that levels have now."""
+    return {(x.name, own.name): own.places(x, tallies).seats for x, own in _ordered(plan, tallies)}
+
+
+def _ordered(plan: Plan, tallies: Tallies) -> list[tuple[Field, Ordered]]:
+    pairs = ((field, own) for field in plan.fields for own in field.features_for(tallies))
+    return [(field, own) for field, own in pairs if isinstance(own, Ordered)]
+
+
+def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key, Mask]) -> Model:
+    """`kept` says which of the model's levels are left, for the keys that lost any."""
+    plan, old, new = model.plan, model.tallies.target, tallies.target
+    same_classes = not (old and new) or old.reported == new.reported
+    fixed = [_resized(x, tallies, kept) for x in model.outputs if x.field is None]
+    if fixed and not same_classes:
+        name = repr(fixed[0].feature)
+        raise CatfoldError(
+            f"these rows bring a new class or take one away, which the {name} feature cannot "
+            f"follow. Fit again, or leave {name} out of `features`."
+        )
+    seats = {}
+    for field, feature in _ordered(plan, tallies):
+        had_rows = (model.tallies.counts[field.key].rows > 0)[kept.get(field.key, slice(None))]
+        seats[field.name, feature.name] = feature.seats(field, tallies, had_rows)
+    tallies = replace(tallies, seats=seats)
+    tallies, outputs, watches = fit_fields(plan, tallies)
+    history = history if fixed else replace(history, unlearned=0.0, unforgotten=0.0)
+    result = Model(plan, tallies, (*outputs, *fixed), watches, history=history)
+    checks.require_free_unseen_code(result, before=model)
+    if staleness(result):
+        # Always the same words, so that a loop over batches hears them once.
+        warn(
+            f"the {fixed[0].feature!r} feature keeps the effects of the first fit: new levels "
+            "count as unseen in it, and forgotten rows still shape the others. All other features "
+            "are current. Fit again to renew it; `catfold info` says how far behind it is."
+        )
+    before, after = ({(x.field, x.feature) for x in own.outputs} for own in (model, result))
+    if same_classes and (changed := sorted({str(field) for field, _ in before - after})):
+        warn(
+            f"column {quote(changed)} has other default features now, since they follow its number "
+            "of levels. Train the model again, or name the `features`."
+        )
+    return result
+
+
+def staleness(model: Model) -> str:
+    """How far the outputs that come from no tallies are behind, if they are."""
+    counts = {"not learned": model.history.unlearned, "not forgotten": model.history.unforgotten}
+    return ", ".join(f"{rows:,.0f} rows {what}" for what, rows in counts.items() if rows)
+
+
+def _resized(output: Output, tallies: Tallies, kept: Mapping[Key, Mask]) -> Output:
+    def resized(lookup: Lookup) -> Lookup:
+        key, values = lookup.key, lookup.values
+        values = values[np.append(kept[key], True)] if key in kept else values
+        more = tallies.vocabulary.size(key) + 1 - len(values)
+        return Lookup(key, np.pad(values, (0, more), mode="edge"))
+
+    return replace(output, lookups=tuple(map(resized, output.lookups)))

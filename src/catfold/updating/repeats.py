@@ -1,0 +1,103 @@
+"""Knowing a batch that was learned before, without taking another for it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from catfold.errors import CatfoldError, warn
+from catfold.model.history import History, Mark
+from catfold.model.plan import Plan
+from catfold.tallies.tallies import Tallies
+from catfold.updating.batch import Seen, chance_of
+
+# A few coarse rows may come out the same by chance, the sooner the more batches have their size.
+# The cube keeps the chance of a wrong refusal small over a stream of any length.
+_DOUBT = 0.15
+_ALLOW = "pass allow_repeat=True, or --allow-repeat in the shell"
+
+
+def find(marks: Sequence[Mark], seen: Seen) -> Mark | None:
+    """The best match: one with the same rounding, and else the newest."""
+    found = [mark for mark in reversed(marks) if _matches(mark, seen)]
+    return max(found, key=lambda mark: mark.bits == seen.mark.bits, default=None)
+
+
+def require_new(plan: Plan, history: History, seen: Seen, added: Tallies, lenient: bool) -> None:
+    """If `lenient`, the rows of a fit that was never updated only warn."""
+    if (mark := find(history.marks, seen)) is None or seen.mark.rows < 2:
+        return
+    chance = seen.chance if mark.probes else _chance_of_sums(plan, added, seen.has_others)
+    alike = sum(own.rows == seen.mark.rows or own is mark for own in history.marks)
+    if chance * alike**3 < _DOUBT and not (lenient and len(history.marks) == 1):
+        when = "in its fit" if mark.origin == "fit" else "before"
+        raise CatfoldError(
+            f"the encoder learned these {seen.mark.rows:,} rows {when}, and they would count "
+            f"twice. Leave them out or, if they are new rows that look the same, {_ALLOW}."
+        )
+    # Always the same words, so that a loop over batches hears them once.
+    warn(
+        "a batch looks like one that was learned before, but that may be chance, so it was counted "
+        f"again. If it is the same one, forget it once. If batches repeat by nature, {_ALLOW}."
+    )
+
+
+def require_apart(plan: Plan, ours: History, theirs: History, added: Tallies) -> None:
+    """Of two encoders. Their rows are gone, so the tallies must say whether it could be chance."""
+    sizes = Counter(mark.rows for mark in ours.marks)
+    totals = {mark.total for mark in ours.marks} - {None}
+    partial = [mark for mark in ours.marks if mark.total is None]
+    has_others = bool(set(plan.inputs) - {*plan.columns_read, plan.target, plan.weight})
+    for mark in theirs.marks:
+        seen = Seen(mark, frozenset(mark.probes), has_others=has_others)
+        own = find(partial if mark.total is not None else ours.marks, seen)
+        if mark.total in totals or own:
+            hashed = mark.total in totals or bool(own and own.probes)
+            chance = _chance_of_sums(plan, added, has_others and not hashed)
+            if chance * max(sizes[mark.rows], 1) ** 3 < _DOUBT or (hashed and has_others):
+                raise CatfoldError(
+                    "both encoders learned the same batch of rows, which would count twice. Forget "
+                    "it in one or, if they are other rows that look the same, pass "
+                    "allow_repeat=True."
+                )
+
+
+def without(history: History, seen: Seen, mark: Mark | None) -> History:
+    """Once the rows are forgotten, which are the batch of `mark` if there is one."""
+    if mark:
+        marks = tuple(own for own in history.marks if own is not mark)
+        total = () if seen.mark.total is None else (seen.mark.total,)
+        return replace(history, marks=marks, undone=(*history.undone, *total))
+    # A batch may go in pieces, or with others. No hash of a forgotten row stays.
+    left = [(x, tuple(p for p in x.probes if p not in seen.hits)) for x in history.marks]
+    marks = tuple(replace(x, probes=probes) for x, probes in left if probes or not x.probes)
+    return replace(history, marks=marks)
+
+
+def require_not_undone(history: History, seen: Seen) -> None:
+    if seen.mark.total in history.undone and seen.chance < _DOUBT:
+        raise CatfoldError(
+            f"these {seen.mark.rows:,} rows were forgotten already, so others would go in their "
+            "place. Leave them out."
+        )
+
+
+def _matches(mark: Mark, seen: Seen) -> bool:
+    own = seen.mark
+    if mark.total is not None and own.total is not None:
+        return mark.total == own.total
+    if not (mark.sketch and own.sketch):
+        return False
+    same_sums = np.allclose(mark.sketch, own.sketch, rtol=1e-11, atol=0)
+    return same_sums and (not seen.has_others or seen.hits.issuperset(mark.probes))
+
+
+def _chance_of_sums(plan: Plan, tallies: Tallies, has_others: bool) -> float:
+    """That other rows have the same tallies. Without labels that vary, each day of a panel has."""
+    key = max(plan.keys, key=tallies.vocabulary.size)
+    overall = tallies.labelled[key].overall if tallies.labelled else None
+    varies = overall and np.any(overall.squares - overall.explained() > 1e-9 * overall.squares)
+    if has_others and not varies:
+        return 1.0
+    return chance_of(tallies.counts[key].rows) * (0.1 if varies else 1.0)

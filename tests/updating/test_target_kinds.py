@@ -1,0 +1,98 @@
+"""An update does not change what kind of target an encoder has."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from tables import plain
+
+import catfold as cf
+
+
+def rows(labels):
+    return pd.DataFrame({"x": "a", "y": labels})
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "message"),
+    [
+        (["yes", "no"], ["n/a", "no"], "'y', 'n/a' would become a new class"),
+        (["yes", "no"], ["maybe"], "two classes 'no', 'yes'.*'maybe'.*'multiclass'"),
+        (["yes"], ["None"], "missing label"),
+        (["cat", "dog"], ["None"], "two classes"),
+        (["a", "b", "c"], [" NULL"], "missing label"),
+        (["a"], [""], "missing label"),
+        ([0, 1], [-999, 1], "'y' was fitted on 0 and 1.*'continuous'"),
+        ([0.0, 1.0], [0.5], "fitted on 0 and 1"),
+    ],
+)
+def test_another_kind_is_refused(lazy, first, later, message):
+    encoder = plain().fit(rows(first), "y")
+    before = encoder.encoding_
+    for update in (
+        lambda: encoder.partial_fit(rows(later), "y"),
+        lambda: encoder.partial_fit(lazy(pa.table(rows(later))), "y"),
+        lambda: encoder.merge(plain().partial_fit(rows(later), "y")),
+    ):
+        with pytest.raises(cf.CatfoldError, match=message):
+            update()
+    assert encoder.encoding_ is before
+
+
+def test_rates_stay_rates():
+    encoder = plain(weight_type="counts").fit(rows([0, 1]), "y", [2, 3])
+    encoder.partial_fit(rows([0.5]), "y", [4])
+    with pytest.raises(cf.CatfoldError, match="rates from 0 to 1"):
+        encoder.partial_fit(rows([-999]), "y", [1])
+
+
+@pytest.mark.parametrize(
+    ("shards", "parameters"),
+    [
+        ([["a"], ["b"], ["c"]], {}),
+        ([["no"], ["yes"]], {}),
+        ([["a", "b", "c"], ["d"], ["None"]], {}),
+        ([["a", "b"], ["c"]], {"target_type": "multiclass"}),
+        ([[0], [3.5]], {}),
+        ([[0, 1], [7]], {"target_type": "continuous"}),
+    ],
+)
+def test_what_may_still_grow(tmp_path, shards, parameters):
+    encoder = plain(**parameters)
+    for shard in shards:
+        encoder.partial_fit(rows(shard), "y").save(tmp_path / "m")
+        encoder = cf.load(tmp_path / "m")
+    expected = plain(**parameters).fit(rows(np.concatenate(shards)), "y")
+    assert encoder.transform_one({"x": "a"}) == pytest.approx(expected.transform_one({"x": "a"}))
+
+
+@pytest.mark.parametrize(
+    ("first", "later"), [("0 1", "-999"), ("yes no", "maybe"), ("low mid top", "n/a")]
+)
+def test_the_shell_refuses_too(catfold, first, later):
+    plain().fit(rows([int(x) if x.isdigit() else x for x in first.split()]), "y").save("m")
+    rows([later, first.split()[0]]).to_csv("b.csv", index=False)
+    before = Path("m").read_bytes()
+    assert "the target 'y'" in catfold("update m b.csv", fails=True).output
+    assert Path("m").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (["None", "Mild", "Severe"], ["None", "None"]),
+        (["None", "Mild", "Severe"], ["None", "Mild"]),
+        (["None", "Some"], ["None"]),
+        (["NA", "yes", "no"], ["NA", "yes"]),
+        (["Mild", "Severe", "Fatal"], ["None"]),
+        (["1", "2", "3+"], ["1", "2"]),
+    ],
+)
+def test_a_class_that_looks_like_something_else_is_kept(catfold, first, later):
+    plain().fit(rows(first), "y").save("m")
+    rows(later).to_csv("b.csv", index=False)
+    catfold("update m b.csv")
+    expected = plain().fit(rows(first + later), "y").transform_one({"x": "a"})
+    assert cf.load("m").transform_one({"x": "a"}) == pytest.approx(expected)
