@@ -102,3 +102,10 @@ def test_the_shell_keeps_them_too(catfold):
     assert "x_a" in catfold("update m b.csv").output
     assert cf.load("m").transform_one({"x": "b"}) == {"x_ordinal": 0, "x_b": 1, "x_c": 0, "x_a": 0}
     assert "Outputs gone:   x_a" in catfold("forget m b.csv").output
+
+
+def test_indicators_that_are_spelt_alike_keep_their_names():
+    encoder = cf.OneHotEncoder().fit(frame(["a b", "a_b"])).forget(frame(["a b"]))
+    assert list(encoder.get_feature_names_out()) == ["x_erased_0", "x_a_b_2"]
+    encoder.partial_fit(frame(["a_b_2"]))
+    assert encoder.transform_one({"x": "a_b"})["x_a_b_2"] == 1

@@ -109,6 +109,9 @@ def test_a_fit_far_from_the_later_rows_cannot_go():
     encoder = cf.TargetEncoder("city").fit(far, "amount").partial_fit(SECOND, "amount")
     with pytest.raises(cf.CatfoldError, match="lost in rounding"):
         encoder.forget(far, "amount")
+    zeros = BAD.assign(city="broken", amount=0.0)
+    with pytest.raises(cf.CatfoldError, match="lost in rounding"):
+        encoder.fit(pd.concat([far, zeros]), "amount").forget(zeros, "amount")
 
 
 @pytest.mark.parametrize(
@@ -260,3 +263,22 @@ def test_joint_says_how_far_behind_it_is(catfold):
     assert "20 rows not forgotten" in catfold("info n").output
     with pytest.warns(cf.CatfoldWarning, match="'joint'.*forgotten rows"):
         first.forget(data[:20], "amount")
+
+
+def test_a_light_row_outlives_an_erasure_beside_a_heavy_batch():
+    X = pd.DataFrame({"x": ["a"] * 4})
+    encoder = plain().fit(X, [0, 1, 1, 0]).partial_fit(X[:1], [1], [1e14])
+    encoder.forget(X[:1], [1]).forget(X[:1], [1], [1e14])
+    close(encoder.transform_one({"x": "a"})["x"], 1 / 3)
+
+
+def test_a_batch_around_another_centre_leaves_a_doubt():
+    """Its zeros cost the spread of its sound rows their digits."""
+    zeros = BAD.assign(city="broken", far=0.0)
+    mixed = pd.concat([SECOND[:99], zeros])
+    encoder = cf.TargetEncoder("city", statistic="std").fit(FIRST, "far")
+    before = encoder.encoding_
+    with pytest.raises(cf.CatfoldError, match="lost in rounding"):
+        encoder.partial_fit(mixed, "far").forget(zeros, "far")
+    same(encoder.forget(mixed, "far"), before)
+    encoder.forget(FIRST[:9], "far")

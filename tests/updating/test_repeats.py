@@ -132,3 +132,19 @@ def test_an_array_of_the_fit_only_warns():
         encoder = cf.TargetEncoder().fit(X, FIRST.late).partial_fit(X, FIRST.late)
     with twice:
         encoder.partial_fit(X, FIRST.late)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pa.array([1, 2**62], pa.timestamp("us")),
+        pa.array([1, 2**62], pa.duration("s")),
+        pa.array([[1], [2**62]], pa.list_(pa.timestamp("us"))),
+        pa.array([b"\xff", None]),
+    ],
+    ids=lambda cells: str(cells.type),
+)
+def test_any_column_may_pass_through(cells):
+    rows = pa.table({"city": ["a", "b"], "other": cells})
+    encoder = pickle.loads(pickle.dumps(cf.FrequencyEncoder("city").fit(rows)))
+    assert learned(encoder.partial_fit(rows[1:])) == 3

@@ -1,7 +1,6 @@
 """Hashes of what cells say, whichever type or file format holds them."""
 
 import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -24,13 +23,10 @@ _SPELT = {
 }
 
 
-def row_contents(columns: Iterable[tuple[str, Column]], rows: int) -> Numbers:
-    """The order of the columns plays no part, and a missing cell is as no column."""
-    total = np.zeros(rows, np.uint64)
-    for name, column in columns:
-        cells = cell_contents(column)
-        total += _mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace")))) * (cells != 0)
-    return _mixed(total)
+def in_column(name: str, cells: Numbers) -> Numbers:
+    """What the hashes of a column's cells add to their rows'. A missing cell is as no column."""
+    hashes = mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace"))))
+    return np.where(cells == 0, cells, hashes)
 
 
 def cell_contents(column: Column) -> Numbers:
@@ -50,7 +46,9 @@ def _of_values(values: pa.Array) -> Numbers:
         return _of_texts(values)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         moments = values.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
-        return _mixed(to_numpy(moments.view(pa.int64())).view(np.uint64) + np.uint64(1))
+        return mixed(to_numpy(moments.view(pa.int64())).view(np.uint64) + np.uint64(1))
+    if pa.types.is_duration(kind):
+        return _of_values(values.cast(pa.duration("us"), safe=False).view(pa.int64()))
     if not (is_number(kind) or kind == pa.bool_()):
         return _of_texts(texts_to_arrow(list(map(str, values.to_pylist()))))
     numbers = to_numpy(values.cast(pa.float64(), safe=False), np.nan)
@@ -76,11 +74,11 @@ def _of_numbers(numbers: Numbers) -> Numbers:
     """Readers of text differ in a fraction's last bits."""
     bits = (numbers + 0.0).view(np.uint64)
     bits = np.where(numbers == np.trunc(numbers), bits, (bits + 0x8000) >> 16 << 16)
-    hashes: Numbers = _mixed(~bits) * ~np.isnan(numbers)
+    hashes: Numbers = mixed(~bits) * ~np.isnan(numbers)
     return hashes
 
 
-def _mixed(words: Numbers) -> Numbers:
+def mixed(words: Numbers) -> Numbers:
     hashes = key_hashes(to_arrow((words ^ (words >> 32)).view(np.int64)))
     hashes ^= hashes >> 29
     return hashes

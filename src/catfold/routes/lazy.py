@@ -48,6 +48,8 @@ def fit_table(
     model = fit(plan, source, training, complete)
     if plan.fields:
         model = fitted_on(model, _reader(model, engine, y, weight, FIT_ROWS))
+        if (source.size or 0) > FIT_ROWS:  # the first rows can keep their whole table alive
+            model = replace(model, history=model.history.settled)
     if plan.holds_out:
         _FITTED_ON[model] = weakref.ref(X)
     if not training:

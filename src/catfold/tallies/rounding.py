@@ -16,6 +16,7 @@ from catfold.tallies.tally import UNEVEN, Counts, Named, Tally, from_named, name
 from catfold.tallies.target import Target
 
 LOW, DOUBT = "low_", "doubt_"
+_EPSILON = float(np.finfo(float).eps)
 _WHOLE = 2.0**44  # below which a fraction would show, so a whole sum is one of whole numbers
 
 
@@ -78,7 +79,12 @@ class Sums:
             return in_form({x: carried.get(prefix + x, np.zeros_like(own[x])) for x in names})
 
         high = in_form(own)
-        return cls(form, high, beside(LOW), {name: abs(x) for name, x in beside(DOUBT).items()})
+        doubt = {name: abs(x) for name, x in beside(DOUBT).items()}
+        if tally and tallies.target and form.target and tallies.target.center != form.target.center:
+            # Squares keep only the digits that they had around their own centre.
+            unmoved = form.arrays(moved(counts), moved(tally), form.target)
+            doubt |= {x: doubt[x] + 4 * _EPSILON * unmoved[x] for x in doubt if "squares" in x}
+        return cls(form, high, beside(LOW), doubt)
 
     def plus(self, other: Sums, sign: int = 1) -> Sums:
         """Of `other`, the rounding is not carried."""
@@ -87,12 +93,12 @@ class Sums:
             total, error = _two_sum(ours, sign * other.high[name])
             error, lost = _two_sum(error, self.low[name])
             high[name], low[name] = _two_sum(total, error)
-            doubt[name] = self.doubt[name] + other.doubt[name] + abs(lost)
+            doubt[name] = abs(self.doubt[name] + other.doubt[name]) + abs(lost)
         return Sums(self.form, high, low, doubt)
 
     def doubted(self, held: Sums, rows: int) -> Sums:
         """These sums of so many `rows`, which came into `held` with some other rounding."""
-        share = np.finfo(float).eps * (2 + np.sqrt(np.minimum(held.high["rows"], rows)))
+        share = _EPSILON * (2 + np.sqrt(np.minimum(held.high["rows"], rows)))
 
         def doubt(name: str) -> Floats:
             unit = self.form.unit if self.form.unit and name.startswith(UNEVEN) else 1.0
@@ -101,7 +107,11 @@ class Sums:
             whole = ((both == np.trunc(both)) & (abs(both) < _WHOLE)).all(axis=0)
             return np.where(whole, 0.0, share * abs(self.high[name]))
 
-        return replace(self, doubt={name: doubt(name) for name in self.high})
+        return replace(self, doubt={name: x + doubt(name) for name, x in self.doubt.items()})
+
+    def as_added(self) -> Sums:
+        """These very sums came in before, so their doubt goes out with them."""
+        return replace(self, doubt={name: -x for name, x in self.doubt.items()})
 
 
 def with_sums(tallies: Tallies, sums: Mapping[Key, Sums]) -> Tallies:

@@ -1,6 +1,6 @@
 """Later rows as every route hands them over: their tallies, and hashes by which to know them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import exp, lgamma, log
@@ -8,10 +8,9 @@ from math import exp, lgamma, log
 import numpy as np
 import pyarrow as pa
 
-from catfold.errors import CatfoldError
 from catfold.features.feature import Need
 from catfold.kernels.arrays import Column, Floats, Numbers, texts_to_arrow, to_arrow
-from catfold.keys.contents import cell_contents, row_contents
+from catfold.keys.contents import cell_contents, in_column, mixed
 from catfold.keys.hashes import row_hashes
 from catfold.model.history import History, Mark
 from catfold.model.model import Model
@@ -33,6 +32,21 @@ class Cells:
     columns: Mapping[str, Column]
     y: Column | None
     weight: Floats | None
+
+    def hashed(self, names: list[str]) -> tuple[Numbers, bool, bool]:
+        """Each row's hash, whether a column `_is_fine`, and whether one could not be read."""
+        own = {} if self.y is None else {"\0y": self.y}
+        if self.weight is not None:
+            own["\0weight"] = to_arrow(self.weight, self.weight == 1)
+        total, is_fine, is_blind = np.zeros(self.size, np.uint64), False, False
+        for name in (*names, *own):
+            try:
+                column = own[name] if name in own else self.columns[name]
+                total += in_column(name, cell_contents(column))
+                is_fine = is_fine or _is_fine(column)
+            except KeyError, OverflowError, ValueError, pa.ArrowException:
+                is_blind = True  # any column may pass through
+        return mixed(total), is_fine, is_blind
 
 
 @dataclass(frozen=True)
@@ -59,19 +73,14 @@ class Seen:
         probes, hits = np.empty(0, np.uint64), set[int]()
         for piece in (piece for piece in pieces if piece.size):
             names = [x for x in piece.columns if not (x in apart or x.startswith("__index_level_"))]
-            columns = dict(_readable(piece.columns, names))
-            is_blind, has_others = len(columns) < len(names), len(names) > len(plan.columns_read)
-            if piece.y is not None:
-                columns["\0y"] = piece.y
-            if piece.weight is not None:
-                columns["\0weight"] = to_arrow(piece.weight, piece.weight == 1)
-            hashes = row_contents(columns.items(), piece.size)
+            hashes, is_fine, is_blind = piece.hashed(names)
+            has_others = len(names) > len(plan.columns_read)
             rows, total = rows + piece.size, (total + int(hashes.sum())) % 2**64
             short, counts = np.unique(hashes >> 32, return_counts=True)
             probes = np.union1d(probes, short[:PROBES])[:PROBES]
             hits.update(short[np.isin(short, np.array(wanted, np.uint64))].tolist())
             if not is_blind:
-                chance = min(chance, chance_of(counts) * _coarseness(columns.values(), piece.size))
+                chance = 0.0 if is_fine else min(chance, chance_of(counts))
         mark = Mark("update", rows, total, tuple(probes.tolist()))
         return cls(mark, frozenset(hits), chance, has_others)
 
@@ -125,22 +134,15 @@ def chance_of(counts: Numbers) -> float:
     return exp(min(lgamma(rows + 1) + sum(terms), 0.0))
 
 
-def _coarseness(columns: Iterable[Column], rows: int) -> float:
-    """0 if a column holds measurements or moments, which do not recur as a few kinds of row do."""
-    for column in columns if rows > 1 else ():
-        is_fine = pa.types.is_floating(column.type) or pa.types.is_timestamp(column.type)
-        texts = {str(x) for x in column[:8].to_pylist()} if is_fine else ()
-        if sum(len(text) > 6 and not text.endswith(":00") for text in texts) > 1:
-            return 0.0
-    return 1.0
-
-
-def _readable(columns: Mapping[str, Column], names: list[str]) -> Iterator[tuple[str, Column]]:
-    for name in names:
-        try:
-            yield name, columns[name]
-        except KeyError, CatfoldError, pa.ArrowException:
-            continue  # any column may pass through
+def _is_fine(column: Column) -> bool:
+    """Whether it holds measurements or moments, which do not recur as a few kinds of row do."""
+    if not (pa.types.is_floating(column.type) or pa.types.is_timestamp(column.type)):
+        return False
+    head = column[:8].drop_null()
+    if pa.types.is_timestamp(column.type):
+        ticks = head.cast(pa.timestamp("s", column.type.tz), safe=False).cast(pa.int64())
+        return len({x for x in ticks.to_pylist() if x % 60}) > 1
+    return len({x for x in head.to_pylist() if x == x and x != round(x, 3)}) > 1
 
 
 def _with_sums(mark: Mark, model: Model, tallies: Tallies) -> Mark:

@@ -81,8 +81,8 @@ def _difference(
         if form.unit is None and theirs and theirs.uneven:
             form = replace(form, unit=1.0)
         ours, gone = Sums.of(held, key, form), Sums.of(removed, key, form, codes.get(key))
-        if learned is None or learned.bits != own.bits:
-            gone = gone.doubted(ours, own.rows)
+        is_exact = learned is not None and learned.bits == own.bits
+        gone = gone.as_added() if is_exact else gone.doubted(ours, own.rows)
         sums[key] = subtracted(ours, gone, partial(_refuse, vocabulary, key), _name(key))
     return with_sums(both, sums), codes
 
@@ -111,10 +111,10 @@ def _require_rest(plan: Plan, left: Tallies) -> None:
             f"without these rows the encoder would have no {'labelled ' * bool(target)}rows, and "
             "nothing to encode with. Delete it, and fit a new one."
         )
-    if target and target.center and left.counts[key].rows.sum() > 1:
-        # Later rows were added around the centre of the fit, whose own rows may be gone.
+    if target and target.kind == "continuous" and left.counts[key].rows.sum() > 1:
+        # All rows were added around the centre of the fit, which those that are gone may have set.
         overall = left.labelled[key].overall
-        is_far = abs(overall.sums / overall.weight).sum() > 1e-3 * abs(target.center)
+        is_far = abs(overall.sums / overall.weight).sum() > (1e-3 * abs(target.center) or 1e4)
         if is_far and (overall.squares - overall.explained() < 1e-9 * overall.squares).all():
             raise lost_in_rounding(_name(key))
 

@@ -15,7 +15,7 @@ from catfold.model import checks
 from catfold.model.history import History
 from catfold.model.model import Model
 from catfold.model.plan import Plan
-from catfold.tallies.seats import Seats
+from catfold.tallies.seats import VACANT, Seats
 from catfold.tallies.tallies import Tallies
 
 
@@ -46,6 +46,8 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
         seats[field.name, feature.name] = feature.seats(field, tallies, had_rows)
     tallies = replace(tallies, seats=seats)
     tallies, outputs, watches = fit_fields(plan, tallies)
+    earlier = {(x.field, x.feature): x for x in model.outputs if x.indicators}
+    outputs = tuple(_named(x, earlier.get((x.field, x.feature)), tallies) for x in outputs)
     history = history if fixed else replace(history, unlearned=0.0, unforgotten=0.0)
     result = Model(plan, tallies, (*outputs, *fixed), watches, history=history)
     checks.require_free_unseen_code(result, before=model)
@@ -69,6 +71,20 @@ def staleness(model: Model) -> str:
     """How far the outputs that come from no tallies are behind, if they are."""
     counts = {"not learned": model.history.unlearned, "not forgotten": model.history.unforgotten}
     return ", ".join(f"{rows:,.0f} rows {what}" for what, rows in counts.items() if rows)
+
+
+def _named(output: Output, earlier: Output | None, tallies: Tallies) -> Output:
+    """Indicators that are spelt alike are numbered, and one must not take over another's name."""
+    if earlier is None or output.indicators is None:
+        return output
+    holders, names = tallies.seats[str(output.field), output.feature].holders, dict[str, None]()
+    for place, name in enumerate(output.names):
+        if place < len(earlier.names) and holders[place - len(output.names)] != VACANT:
+            name = earlier.names[place]
+        while name in names:
+            name = f"{name}_{place}"
+        names[name] = None
+    return replace(output, indicators=tuple(names))
 
 
 def _resized(output: Output, tallies: Tallies, kept: Mapping[Key, Mask]) -> Output:

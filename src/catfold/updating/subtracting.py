@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -45,10 +46,8 @@ def subtracted(held: Sums, removed: Sums, refuse: Refuse, column: str) -> Sums:
         masks = {"rows": empty, "row_weight": empty}
         return {x: np.where(masks.get(x, unlabelled), 0.0, array) for x, array in arrays.items()}
 
-    high = cleared(sums)
-    if target and target.kind != "continuous":  # so that a class with no rows has exactly none
-        _snap(high, slack)
-    return _in_own_unit(Sums(left.form, high, cleared(left.low), cleared(doubt)))
+    left = Sums(left.form, cleared(sums), cleared(left.low), cleared(doubt))
+    return _in_own_unit(_snapped(left) if target and target.kind != "continuous" else left)
 
 
 def lost_in_rounding(column: str) -> CatfoldError:
@@ -80,11 +79,15 @@ def _check_labels(
     refuse(odd[0, 0], "other labels")
 
 
-def _snap(high: Named, slack: Named) -> None:
-    none = high["sums"] <= slack["sums"]
-    every = high["weight"] - high["sums"] <= slack["sums"] + slack["weight"]
-    for at in ("", UNEVEN) if f"{UNEVEN}sums" in high else ("",):
-        high[f"{at}sums"] = np.select([none, every], [0.0, high[f"{at}weight"]], high[f"{at}sums"])
+def _snapped(left: Sums) -> Sums:
+    """So that a class with no rows has exactly none."""
+    high, low, doubt = dict(left.high), dict(left.low), left.doubt
+    others = (high["weight"] - high["sums"]) + (low["weight"] - low["sums"])
+    none = high["sums"] <= _SURELY * doubt["sums"]
+    every = others <= _SURELY * (doubt["sums"] + doubt["weight"])
+    for part, at in product((high, low), ("", UNEVEN) if left.form.unit else ("",)):
+        part[f"{at}sums"] = np.select([none, every], [0.0, part[f"{at}weight"]], part[f"{at}sums"])
+    return replace(left, high=high, low=low)
 
 
 def _in_own_unit(left: Sums) -> Sums:

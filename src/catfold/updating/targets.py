@@ -88,7 +88,7 @@ def _fewer_classes(plan: Plan, left: Tallies, old: Target, removed: Target) -> T
         return old
     every = Target(old.classes)
     tally = left.labelled[plan.keys[0]].retarget(old, every)
-    has_rows = (tally.sums > 1e-13 * tally.weight).any(axis=(1, 2))
+    has_rows = (tally.sums > 0).any(axis=(1, 2))
     gone = {x for x, kept in zip(old.classes, has_rows, strict=True) if not kept}
     if not (gone := gone & set(removed.classes)):
         return old
