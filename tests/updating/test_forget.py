@@ -282,3 +282,11 @@ def test_a_batch_around_another_centre_leaves_a_doubt():
         encoder.partial_fit(mixed, "far").forget(zeros, "far")
     same(encoder.forget(mixed, "far"), before)
     encoder.forget(FIRST[:9], "far")
+
+
+@pytest.mark.parametrize("span", [{"half_life": 3}, {"window": 6}], ids=str)
+def test_lazy_rows_in_time(lazy, span):
+    blank = cf.TargetEncoder(COLUMNS, cv=cf.Past("day", **span))
+    encoder = clone(blank).fit(FIRST, "amount", "share").partial_fit(BAD, "amount", "share")
+    encoder.forget(lazy(pa.table(BAD.reset_index(drop=True))), "amount", "share")
+    same(encoder, clone(blank).fit(FIRST, "amount", "share"))
