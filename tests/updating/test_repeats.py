@@ -148,3 +148,16 @@ def test_any_column_may_pass_through(cells):
     rows = pa.table({"city": ["a", "b"], "other": cells})
     encoder = pickle.loads(pickle.dumps(cf.FrequencyEncoder("city").fit(rows)))
     assert learned(encoder.partial_fit(rows[1:])) == 3
+
+
+@pytest.mark.parametrize("flags", ["", "-t late --features target"])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_shell_tells_the_days_of_a_panel_apart(catfold, monkeypatch, flags, streamed):
+    if streamed:
+        monkeypatch.setattr("catfold.files.reading.table.KEPT_BYTES", 0)
+    for day in (1, 2):
+        rows = FIRST[["id", "city", "late"]].assign(day=f"2024-01-0{day}")
+        rows.to_csv(f"{day}.csv", index=False)
+    catfold(f"encode 1.csv --columns city -o out.csv --save m {flags}")
+    catfold("update m 2.csv")
+    assert "in its fit" in catfold("update m 1.csv", fails=True).output

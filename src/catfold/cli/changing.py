@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli.flags import take_read_options
 from catfold.cli.summary import listing, print_summary
@@ -12,11 +14,13 @@ from catfold.features.feature import Need
 from catfold.files.reading.paths import Paths
 from catfold.files.training import TrainingFile
 from catfold.files.writing import check_outputs
+from catfold.kernels.arrays import take_rows
 from catfold.locking import locked
 from catfold.model.checks import require_possible
 from catfold.model.model import Model
+from catfold.routes.batch import reader
 from catfold.saving import file as saved
-from catfold.updating.batch import Batch, Cells, Seen
+from catfold.updating.batch import Batch, Cells, Seen, fitted_on, positions_to_hash
 from catfold.updating.refitting import staleness
 
 
@@ -35,6 +39,17 @@ def change(
         batch = _batch(model, path, flags)
         saved.save(changed := how(model, batch), settings, save)
     print_summary(headline.format(f"{batch.rows:,.0f}", save), _changes(model, changed, batch))
+
+
+def with_file_mark(model: Model, data: TrainingFile) -> Model:
+    """The model of a fit, with some of its rows to know them by. Of a streamed file, the first."""
+    kept, table = data.table.kept, data.table
+    rows = pa.concat_tables(kept) if kept else next(table.batches("Checking"))
+    some = take_rows(rows, positions_to_hash(len(rows)))
+    read = replace(data.file, plan=model.plan)
+    own = TrainingFile(read, data.numbers, data.labels).rows(some)
+    cells = Cells(len(some), ArrowFrame(some), own.y, own.weight)
+    return fitted_on(model, reader(model, cells, (), bool(kept) and len(some) == len(rows)))
 
 
 def _batch(model: Model, path: Paths, flags: dict[str, Any]) -> Batch:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from catfold.backends.frames.apply import assemble_table
 from catfold.backends.frames.frames import ArrowFrame
 from catfold.cli import options
+from catfold.cli.changing import with_file_mark
 from catfold.cli.flags import open_training
 from catfold.cli.summary import case_variants, columns_used, half_lives, print_summary, skipped
 from catfold.files.inputs import PassedThrough
@@ -54,6 +55,7 @@ def encode(
     with threads.limit(flags["n_jobs"] or None):
         data, settings = open_training(path, target, weight, flags)
         model, encode_batch = _train(data)
+        model = with_file_mark(model, data) if save and model.plan.fields else model
         rows, passed = 0, PassedThrough(model, data.table, data.numbers)
         # A pipe's reader may leave early. A file and its encoder are replaced together.
         saves_first = is_stream(output)
