@@ -87,6 +87,8 @@ classes_ : ndarray or None
     The classes of the target. None if it is continuous.
 positive_ : label or None
     The event of a binary target, and else None.
+half_life_ : dict
+    Under ``Past(half_life="auto")``: from each column and cross to its half-life, or None.
 n_features_in_ : int
     The number of columns in the fit.
 feature_names_in_ : ndarray of str

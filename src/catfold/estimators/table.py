@@ -43,7 +43,7 @@ class TableEncoder(Encoder):
     Attributes
     ----------
     {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
-    {target_type_, classes_, positive_}
+    {target_type_, classes_, positive_, half_life_}
     crosses_ : dict
         From each cross to the share of the residual that it explained, or None if it was given.
 

@@ -25,7 +25,7 @@ class TargetEncoder(Encoder):
     Attributes
     ----------
     {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
-    {target_type_, classes_, positive_}
+    {target_type_, classes_, positive_, half_life_}
 
     Examples
     --------

@@ -27,7 +27,7 @@ class WoEEncoder(Encoder):
     Attributes
     ----------
     {columns_, skipped_, n_features_in_, feature_names_in_, encoding_}
-    {target_type_, classes_, positive_}
+    {target_type_, classes_, positive_, half_life_}
     information_value_ : dict
         From each column to its information value.
 
