@@ -19,6 +19,7 @@ from catfold.model.joint import Joint
 from catfold.model.model import Model
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
+from catfold.model.recent_checks import warn_if_thin, warn_of_training_gaps
 from catfold.model.sample import Sample, sample_size
 from catfold.model.unseen import Watch
 from catfold.model.weights import warn_if_constant
@@ -119,6 +120,9 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
     model = Model(plan.for_later_rows(), tallies, outputs, watches, fingerprint)
     if not plan.exploring:
         checks.require_sound(model, source.label_name, complete)
+        warn_if_thin(plan, tallies)
+        if training:
+            warn_of_training_gaps(plan, tallies)
     return model
 
 

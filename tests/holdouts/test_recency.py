@@ -13,6 +13,8 @@ from tables import close, trips
 
 import catfold as cf
 
+# Labels are late here on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:labels come so late")
 START = pd.Timestamp("1969-12-20")  # so that some times are below zero
 
 
@@ -272,3 +274,43 @@ def test_updates_need_the_times_and_the_same_spans():
             encoder.merge(cf.TargetEncoder("city", cv=other).fit(DATA[99:], "late"))
     same = cf.TargetEncoder("city", cv=cf.Past("when", half_life=timedelta(weeks=1)))
     assert encoder.merge(same.fit(DATA[99:], "late")).table("city")["count"].sum() == len(DATA)
+
+
+def test_whole_times_past_what_floats_hold():
+    t, y = np.array([1, 20, 75, 90, 130]), np.array([1.5, 2, 3, 4, 9])
+    data = pd.DataFrame({"x": "a", "t": 1_700_000_000_000_000_000 + t})
+    encoder = cf.TargetEncoder("x", smooth=0, cv=cf.Past("t", half_life=50)).fit(data, y)
+    close(encoder.transform_one({"x": "a"})["x"], np.average(y, weights=2 ** (t / 50)))
+
+
+DAILY = pd.DataFrame({"x": list("ab") * 500, "t": np.arange(1_000) // 10, "y": [2.5, 0.5] * 500})
+DAILY["y"] += DAILY.index % 7 / 7
+
+
+@pytest.mark.parametrize(
+    ("past", "data", "message"),
+    [
+        (cf.Past("t", 30, half_life=7), DAILY, "so late for the half_life of 7 on column 't'"),
+        (cf.Past("t", known_at="k", window=7), DAILY.assign(k=DAILY.t + 30), "so late for the win"),
+        (cf.Past("t", window=0.5), DAILY, "holds no earlier label"),
+        (cf.Past("t", window=7), DAILY.assign(y=DAILY.y.mask(DAILY.t >= 90)), "far fewer labelled"),
+        (
+            cf.Past("t", half_life=7),
+            DAILY.assign(t=DAILY.t.mask(DAILY.index == 0, 999)),
+            "mistyped",
+        ),
+    ],
+    ids=range(5),
+)
+def test_spans_that_leave_little_to_go_by_warn(past, data, message):
+    with pytest.warns(cf.CatfoldWarning, match=message):
+        cf.TargetEncoder("x", cv=past).fit_transform(data, "y")
+
+
+@pytest.mark.filterwarnings("error::catfold.CatfoldWarning")
+def test_rows_without_labels_age_the_others_as_in_training():
+    encoder = cf.TargetEncoder("x", smooth=5, cv=cf.Past("t", 10, half_life=7))
+    known = DAILY.assign(y=DAILY.y.where(DAILY.t + 10 < 99))
+    close(encoder.fit_transform(known, "y").x[998], encoder.transform_one({"x": "a"})["x"])
+    with pytest.warns(cf.CatfoldWarning, match="mistyped date"):
+        encoder.partial_fit(DAILY[:2].assign(t=999), "y")

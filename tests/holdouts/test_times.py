@@ -73,7 +73,7 @@ def test_what_is_no_span(parameter, span):
     ("time", "parameters", "message"),
     [
         ("when", {"half_life": 7}, "'when' holds times without a zone, but half_life is 7"),
-        ("when", {"window": ["7d", 30]}, "window is 30. Give the window as a timedelta"),
+        ("when", {"window": ["7d", 30]}, "window is 30. Give the window as a span with a unit"),
         ("day", {"half_life": "7d"}, "'day' holds numbers, but half_life is '7d'"),
         ("day", {"delay": "8h"}, "Give the delay as a number"),
         ("day", {"delay": "-1"}, "not a span of time of 0 or more"),
@@ -264,8 +264,8 @@ def test_an_update_without_spans_needs_no_times():
         ("--half-life 7d --delay 8h", cf.Past("when", "8h", half_life="7d")),
         ("--half-life auto", cf.Past("when", half_life="auto")),
         (
-            "--window 3d,2w --known-at closed --no-keep-holdout",
-            cf.Past("when", known_at="closed", window=["3d", "2w"], keep=False),
+            "--window 9d,2w --known-at closed --no-keep-holdout",
+            cf.Past("when", known_at="closed", window=["9d", "2w"], keep=False),
         ),
     ],
 )
@@ -328,3 +328,23 @@ def test_the_default_features_hold_no_clock():
 def test_drift_counts_pending_rows():
     encoder = cf.TargetEncoder("city", cv=cf.Past("when", known_at="closed")).fit(DATA, "late")
     assert encoder.drift(DATA.assign(closed=pd.NaT, city="new")).unseen_share[0] == 1
+
+
+def test_dates_in_digits_are_not_spaced_as_numbers(catfold):
+    DATA.to_csv("in.csv", index=False, date_format="%Y%m%d")
+    command = "encode in.csv -t late --columns city --time when -o out.csv --window"
+    assert "'when' holds times" in catfold(command, "7", fails=True).output
+    catfold(command, "7d")
+    expected = encoded(cf.Past("day", window=7), target="late").city
+    close(pd.read_csv("out.csv").city_target, expected)
+
+
+def test_a_zone_on_one_side_does_not_hide_the_future():
+    encoder = cf.TargetEncoder("city", cv=cf.Past("when")).fit(DATA, "late")
+    with pytest.warns(cf.LeakageWarning, match="see the future"):
+        encoder.transform(DATA[:9].assign(when=pd.Timestamp("2024-01-05", tz="UTC")))
+
+
+def test_a_fit_of_only_pending_rows():
+    with pytest.raises(cf.CatfoldError, match="every row is pending"):
+        encoded(cf.Past("when", known_at="closed"), DATA.assign(closed=pd.NaT, amount=np.nan))

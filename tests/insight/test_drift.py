@@ -250,6 +250,7 @@ def test_days_with_one_label_or_none(y):
     assert not none.drifted.any()
 
 
+@pytest.mark.filterwarnings("ignore:.*never learned")
 def test_a_new_class_is_compared_too():
     new = labelled(EFFECTS, seed=1)
     found = fitted("late").drift(new, new.late.mask(new.x == "v2", "lost"))
@@ -331,3 +332,57 @@ def test_the_command_reads_labels_only_when_asked(catfold, y):
     catfold(f"drift m b.csv -t {y} --weight weight --no-fail -o drift.csv")
     expected = cf.load(Path("m")).drift(new, y, "weight")
     close(pd.read_csv("drift.csv").means_shift, expected.means_shift, 1e-6)
+
+
+def two_levels(seed, rows=2_000):
+    rng = np.random.default_rng(seed)
+    is_a = rng.random(rows) < 0.5
+    return (
+        pd.DataFrame({"x": np.where(is_a, "a", "b"), "t": np.arange(rows) * 100 // rows}),
+        is_a,
+        rng,
+    )
+
+
+@pytest.mark.parametrize("span", [{"window": 7}, {"half_life": [1, 2]}], ids=repr)
+def test_recent_rows_are_what_new_ones_are_compared_with(span):
+    X, is_a, rng = two_levels(0, 6_000)
+    y = np.where(X.t < 80, 2, -2) * is_a + rng.normal(size=len(X))
+    X["x"] = X.x.mask((X.t < 80) & (X.index % 3 > 0), "gone")
+    encoder = cf.TargetEncoder("x", cv=cf.Past("t", **span)).fit(X, y)
+    new, is_a, rng = two_levels(1)
+    noise = rng.normal(size=len(new))
+    assert not encoder.drift(new, noise - 2 * is_a).drifted[0]
+    assert encoder.drift(new, noise + 2 * is_a).means_reason[0] == "means reversed"
+
+
+def test_labels_that_are_lost_fail():
+    X, is_a, rng = two_levels(0)
+    y = np.where(rng.random(len(X)) < 0.3 + 0.1 * is_a, "yes", "no")
+    encoder = cf.TargetEncoder("x").fit(X, y)
+    assert encoder.drift(X, ["no"] * len(X)).means_reason[0] == "labels lost"
+    assert not encoder.drift(X[:30], ["no"] * 30).drifted[0]
+    with pytest.warns(cf.CatfoldWarning, match="never learned: 'Yes'"):
+        assert encoder.drift(X, np.char.replace(y, "y", "Y")).means_reason[0] == "labels lost"
+    amounts = rng.normal(10, 1, len(X))
+    assert encoder.fit(X, amounts).drift(X, 0 * amounts).means_reason[0] == "labels lost"
+    claims = amounts * (rng.random(len(X)) < 0.01)
+    assert not encoder.fit(X, claims).drift(X[:99], np.zeros(99)).drifted[0]
+
+
+def test_rare_events_can_be_reversed():
+    X, is_a, rng = two_levels(0, 50_000)
+    before, same, swapped = (
+        rng.random(len(X)) < np.where(x, 0.02, 0.001) for x in (is_a, is_a, ~is_a)
+    )
+    encoder = cf.TargetEncoder("x").fit(X, before)
+    assert not encoder.drift(X, same).drifted[0]
+    assert encoder.drift(X, swapped).means_reason[0] == "means reversed"
+
+
+def test_one_wild_label_is_no_drift():
+    X, is_a, rng = two_levels(0, 1_000)
+    y = 10 * is_a + rng.normal(size=len(X))
+    encoder = cf.TargetEncoder("x").fit(X, y)
+    assert not encoder.drift(X, np.where(X.index == 5, 1e4, y)).drifted[0]
+    assert encoder.drift(X, np.where(is_a, y, 100 + 30 * y)).drifted[0]

@@ -59,7 +59,7 @@ def drift(
     plan = replace(comparing(model, columns, target is not None), target=target, weight=weight)
     # The file is held to the columns of the model that it is read for.
     data = TrainingFile.later(path, take_read_options(flags), Model(plan, model.tallies), plan)
-    table = drift_table(plan, model.tallies, data.add_up(plan, training=False), gate)
+    table = drift_table(plan, model, data.add_up(plan, training=False), gate)
     if output is not None:
         write_for_people(table, output)
     if output != "-":

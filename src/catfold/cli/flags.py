@@ -114,6 +114,8 @@ def _holdout(flags: dict[str, Any]) -> Any:
     if time is None and timing:
         flag = next(iter(timing)).replace("_", "-")
         raise CatfoldError(f"--{flag} needs --time. Name the column of times.")
+    if not keep and time is None and by is None:
+        raise CatfoldError("--no-keep-holdout has no column to drop. Give --time or --by too.")
     if time is not None:
         if by is not None or cv != "auto":
             raise CatfoldError("--time is a holdout of its own. Remove --by and --cv.")

@@ -93,7 +93,10 @@ class InputFile:
         cells, options, profile = batch[name], self.table.options, numbers.profiles.get(name)
         dated = self.has_format(cells) or bool(profile and profile.odd)
         if not (dated or options.time_format) and (profile or pa.types.is_integer(cells.type)):
-            dated = spells_dates(name, cells, has_durations(self.plan.past))
+            past = self.plan.past
+            dated = spells_dates(
+                name, cells, has_durations(past), bool(past.half_life or past.window)
+            )
         if dated:
             return read_times(name, cells, options)
         if profile:

@@ -1,6 +1,6 @@
 """The holdout for rows in time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -122,7 +122,7 @@ def recencies_of(past: Past) -> tuple[Recency, ...]:
 
 
 def _checked(given: Any, parameter: str, time: str) -> Any:
-    if isinstance(given, str | bytes) or not hasattr(given, "__len__"):
+    if isinstance(given, str | bytes | Mapping) or not hasattr(given, "__len__"):
         return None if given is None else spans.checked(given, parameter, time)
     listed = tuple(spans.checked(span, parameter, time) for span in given)
     if not 0 < len(listed) == len(set(map(spans.length, listed))) <= MOST_SPANS:

@@ -40,11 +40,17 @@ def checked(given: Any, parameter: str, column: str, zero: bool = False) -> Span
     else:
         is_number = type(span) in (int, float)
         fine = is_number and (1e-300 < span < 1e300 or (zero and 0 <= span < math.inf))
+    if not fine and isinstance(span, timedelta) and span > _LONGEST:
+        raise CatfoldError(
+            f"the {parameter} for column {column!r} is {given!r}. "
+            f"Give at most {_LONGEST.days:,} days."
+        )
     if not fine:
         raise CatfoldError(
             f"the {parameter} for column {column!r} is {given!r}, which is not a span of time "
             f"{'of 0 or more' if zero else 'above 0'}. Write it like '90s', '30m', '8h', '28d' or "
-            "'2w', or give a timedelta or, for times that are numbers, a number."
+            "'2w', or give a timedelta or, for times that are numbers, a number. "
+            "Months and years have no one length."
         )
     result: Span | str = value
     return result

@@ -35,7 +35,7 @@ class Scale:
         kind, delay = kinds[past.time], spans.length(past.delay)
         for parameter, span in [("delay", past.delay)] * bool(delay) + given_spans(past):
             if (kind == NUMBERS) == isinstance(spans.length(span), timedelta):
-                wanted = "a number" if kind == NUMBERS else "a timedelta, or text like '8h'"
+                wanted = "a number" if kind == NUMBERS else "a span with a unit, such as '8h'"
                 raise CatfoldError(
                     f"column {past.time!r} holds {kind}, but {parameter} is {span!r}. "
                     f"Give the {parameter} as {wanted}."

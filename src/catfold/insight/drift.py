@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from catfold import routes
-from catfold.errors import CatfoldError, warn
+from catfold.errors import CatfoldError, quote, warn
 from catfold.features.field import Field
 from catfold.features.target import TargetStatistic
 from catfold.insight.gate import Gate
 from catfold.insight.means import MeansShift
 from catfold.insight.shift import Shift
 from catfold.insight.wording import cell, level_names, shorten
-from catfold.kernels.arrays import UNSEEN, Floats, Key
+from catfold.kernels.arrays import TINY, UNSEEN, Floats, Key
 from catfold.keys.vocabulary import Vocabulary
 from catfold.model.model import Model
 from catfold.model.plan import Plan
+from catfold.tallies.periods import counts_now, tally_now
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
@@ -37,7 +38,7 @@ _NO_MEANS = {
 
 def drift(model: Model, X: Any, y: Any, weight: Any, columns: Any, fail_above: Any) -> pa.Table:
     gate, plan = Gate.above(fail_above), comparing(model, columns, y is not None)
-    return drift_table(plan, model.tallies, routes.tallies_of(plan, X, y, weight), gate)
+    return drift_table(plan, model, routes.tallies_of(plan, X, y, weight), gate)
 
 
 def comparing(model: Model, columns: Any, labelled: bool) -> Plan:
@@ -62,24 +63,32 @@ def _chosen(plan: Plan, columns: Any) -> list[Field]:
     raise CatfoldError("the list of columns is empty. Name at least one, or leave it out for all.")
 
 
-def drift_table(plan: Plan, old: Tallies, new: Tallies, gate: Gate) -> pa.Table:
-    """A row for each field of a `comparing` plan."""
+def drift_table(plan: Plan, model: Model, new: Tallies, gate: Gate) -> pa.Table:
+    """A row for each field of a `comparing` plan, against the rows that the model goes by."""
+    old = model.tallies
     if not (new.size and new.counts[plan.fields[0].key].rows.any()):
         raise CatfoldError(
-            "the table has 0 rows of any weight, so there is nothing to compare. Give at least one."
+            "the table has 0 rows that count, so there is nothing to compare. Give at least one."
         )
     vocabulary, codes = old.vocabulary.merge(new.vocabulary, later=True)
     labelled = new.target is not None and new.labelled[plan.fields[0].key].weight.any()
     if plan.needs and not labelled:
         warn("every label is missing, so the levels' means were not compared.")
+    learned, found = (x.target.classes if x.target else () for x in (old, new))
+    if learned and (unknown := [x for x in found if x not in learned]):
+        warn(f"the labels have classes that the encoder never learned: {quote(unknown)}.")
     entries = []
     for field in plan.fields:
         key, size = field.key, vocabulary.size(field.key)
-        before, now = old.counts[key].padded(size), new.counts[key].regroup(codes[key], size)
-        entry = {"column": field.name} | _levels(vocabulary, key, before.rows, now.rows, gate)
+        recency = max(model.plan.field(field.columns).recencies, key=lambda x: x.span, default=None)
+        before = counts_now(old, key, recency).padded(size).rows
+        if recency:  # faded rows are fractions, and the tests count whole ones
+            before = np.rint(before) if before.max() > 0.5 else np.ceil(before)
+        now = new.counts[key].regroup(codes[key], size).rows
+        entry = {"column": field.name} | _levels(vocabulary, key, before, now, gate)
         if labelled and old.target and new.target:
             target = old.target.union(new.target, plan.measure.target_type, plan.measure.positive)
-            first = old.labelled[key].total.retarget(old.target, target).padded(size)
+            first = tally_now(old, key, recency).retarget(old.target, target).padded(size)
             later = new.labelled[key].retarget(new.target, target).regroup(codes[key], size)
             entry |= _means(vocabulary, key, first, later, target, gate)
             entry["drifted"] = entry["drifted"] or entry["means_drifted"]
@@ -123,7 +132,7 @@ def _means(
     vocabulary: Vocabulary, key: Key, before: Tally, now: Tally, target: Target, gate: Gate
 ) -> dict[str, Any]:
     def move(name: str, output: int, level: int, *tallies: Tally) -> str:
-        means = (x.sums[output, 0, level] / x.weight[0, level] + target.center for x in tallies)
+        means = ((x.sums / (x.weight + TINY))[output, 0, level] + target.center for x in tallies)
         label = f" ({shorten(str(target.reported[output]))})" if target.kind == "multiclass" else ""
         return f"{name}{label} " + " -> ".join(cell("mean", float(mean)) for mean in means)
 
@@ -131,7 +140,7 @@ def _means(
     fault, top = gate.fault_in_means(shift), shift.levels[:MOVERS]
     movers = zip(level_names(vocabulary, key, top), shift.outputs[:MOVERS], top, strict=True)
     overall = before.overall, now.overall
-    first, later = (x.sums / x.weight for x in overall)
+    first, later = (x.sums / (x.weight + TINY) for x in overall)
     return {
         "means_drifted": bool(fault),
         "means_shift": shift.size,

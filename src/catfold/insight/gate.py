@@ -51,6 +51,8 @@ class Gate:
     def fault_in_means(self, shift: MeansShift) -> str:
         if shift.p_value >= FALSE_ALARMS:
             return ""
+        if shift.lost > LEAST_LOST and self.means <= MEANS:
+            return "labels lost"
         # Likewise, most effects are too weak for even their reversal to be large.
         if shift.reversal < FALSE_ALARMS and 2 * shift.rows >= FULL_DAY and self.means <= MEANS:
             return "means reversed"

@@ -5,17 +5,20 @@ sample has its own mean and deviation, taken over the same mix of levels. So nei
 bad everywhere nor a new mix moves the effects. A level counts by how well both samples know it.
 """
 
-from dataclasses import dataclass, field
-from math import sqrt
+from dataclasses import dataclass, field, replace
+from math import exp, sqrt
 
 import numpy as np
 
+from catfold.features.smoothing.statistic import Mean, Spread
 from catfold.kernels.arrays import Codes, Floats, Mask
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
 
 SPARSE = 30  # rows, below which a level's mean may be far from normal
 LEAST_EFFECT = 0.15  # one day's weather can turn weaker effects round
+LEAST_RATE_EFFECT = 0.6  # or this share of the rate, since rare events have no larger effects
+WILD = 0.5  # of the squares that all the new rows were due
 ROUNDING = 1e-12  # of the mean square: a variance below it is no variance
 
 
@@ -25,6 +28,9 @@ class MeansShift:
     p_value: float = 1.0
     reversal: float = 1.0  # the p-value of clear effects now running the other way
     rows: float = 0.0  # labelled now, in the levels that are compared
+    lost: float = (
+        0.0  # rows that were due another label, if a class is gone or all labels are equal
+    )
     # The levels that moved most come first, each with the output in which it did.
     levels: Codes = field(default_factory=lambda: np.empty(0, np.intp))
     outputs: Codes = field(default_factory=lambda: np.empty(0, np.intp))
@@ -32,7 +38,16 @@ class MeansShift:
     @classmethod
     def between(cls, before: Tally, now: Tally, target: Target) -> MeansShift:
         """From one view of the same levels. Only those with labels in both are compared."""
-        shared = np.flatnonzero((before.weight[0] > 0) & (now.weight[0] > 0))
+        shift = cls._in_effects(before, now, target)
+        lost = _rows_lost(before.overall, now.overall, target) if before.weight.any() else 0.0
+        return replace(shift, lost=lost, p_value=min(shift.p_value, exp(-lost) * 2))
+
+    @classmethod
+    def _in_effects(cls, before: Tally, now: Tally, target: Target) -> MeansShift:
+        compared = (before.weight[0] > 0) & (now.weight[0] > 0)
+        if target.kind == "continuous" and not target.rates:
+            compared &= ~_hold_outliers(before, now)
+        shared = np.flatnonzero(compared)
         if len(shared) < 2:
             return cls()
         before, now = (x.each(lambda array: array[..., 0, shared]) for x in (before, now))
@@ -43,11 +58,43 @@ class MeansShift:
         # About 1 for each level by chance, or less if the levels explain much of the target.
         moved = precision * ((new - old) ** 2).sum(axis=0)
         size = sqrt(max(moved.sum() - (len(shared) - 1), 0) / precision.sum()) / 2
-        reversal = 2 * _reversal_chance(old, new, mix, trained, rows)
+        least = LEAST_EFFECT
+        if target.kind == "binary" or target.rates:
+            rate = float((before.sums / before.weight @ mix)[0])
+            least = min(least, LEAST_RATE_EFFECT * sqrt(max(min(rate, 1 - rate), 0)))
+        reversal = 2 * _reversal_chance(old, new, mix, trained, rows, least)
         changed = 2 * _chance(moved, precision < SPARSE, _freedom(before, mix))
         order = np.argsort(-moved, kind="stable")[: np.count_nonzero(moved > ROUNDING)]
         outputs = np.abs(new - old).argmax(axis=0)[order]
-        return cls(size, min(1.0, changed, reversal), reversal, rows.sum(), shared[order], outputs)
+        chance = min(1.0, changed, reversal)
+        return cls(size, chance, reversal, rows.sum(), levels=shared[order], outputs=outputs)
+
+
+def _rows_lost(before: Tally, now: Tally, target: Target) -> float:
+    """From the tallies of all levels together."""
+    rows = float(np.sum(now.weight / now.row_weight()))
+    if target.kind == "continuous" and not target.rates:
+        old, new = ((x.squares - x.explained() > ROUNDING * x.squares).all() for x in (before, now))
+        return rows - 1 if old and not new and not _is_mostly(before, now) else 0.0
+    shares = (np.ravel(x.sums / x.weight) for x in (before, now))
+    due, found = (x if target.kind == "multiclass" else np.append(x, 1 - x) for x in shares)
+    return rows * float(due[found < ROUNDING].sum())
+
+
+def _is_mostly(before: Tally, now: Tally) -> bool:
+    """Whether the one label of `now` may be the usual one, as 0 is among insurance claims."""
+    gap = before.shifted(-now.sums / now.weight)
+    return bool(gap.explained().sum() < 0.25 * gap.squares.sum())
+
+
+def _hold_outliers(before: Tally, now: Tally) -> Mask:
+    """Levels whose new mean is one wild label's doing, which would drown all other effects."""
+    moved = now.shifted(-Mean().evidence(before).estimate)
+    by_few = moved.sums[0] ** 2 < 4 * moved.own_squares()[0]
+    usual = Spread().overall(before)[0]
+    wild = moved.squares[0] > WILD * usual * now.weight.sum()
+    found: Mask = (by_few & wild)[0]
+    return found
 
 
 def _effects(tally: Tally, mix: Floats, target: Target) -> Floats:
@@ -81,12 +128,14 @@ def _chance(moved: Floats, sparse: Mask, freedom: float) -> float:
     return float(chdtrc(expected / scale, moved.sum() / scale))
 
 
-def _reversal_chance(old: Floats, new: Floats, mix: Floats, trained: Floats, rows: Floats) -> float:
+def _reversal_chance(
+    old: Floats, new: Floats, mix: Floats, trained: Floats, rows: Floats, least: float
+) -> float:
     """Of unrelated labels opposing the old effects this much. 1 unless half their size is."""
     from scipy.special import ndtr
 
     squares = (old**2).sum(axis=0)
     strength, agreement = (squares - 1 / trained) @ mix, (old * new).sum(axis=0) @ mix
-    if strength < LEAST_EFFECT**2 or agreement > -strength / 2:
+    if strength <= least**2 or agreement > -strength / 2:
         return 1.0
     return float(ndtr(agreement / sqrt(squares / rows @ mix**2)))

@@ -54,6 +54,11 @@ def require_tallied(plan: Plan, tallies: Tallies) -> None:
 
 def require_lessons(plan: Plan, has_weight: bool, target: Target | None) -> None:
     """`target` is None if no row of positive weight has a label."""
+    if not has_weight and plan.known_at and plan.weight is None:
+        raise CatfoldError(
+            f"every row is pending, since column {plan.known_at!r} is missing, or has a weight of "
+            "zero. Give some rows whose labels are known."
+        )
     if not has_weight:
         raise CatfoldError("sample_weight is zero in every row. Give some rows a positive weight.")
     if Need.LABELS in plan.needs and target is None:

@@ -13,6 +13,7 @@ from catfold.holdouts.spans import MICROSECOND
 from catfold.holdouts.times import NUMBERS, ZONED, Scale, ticks_of, typed
 from catfold.kernels.arrays import Column
 from catfold.keys.values import parse, plain
+from catfold.tallies.recency import DAY
 from catfold.tallies.timeline import Timeline
 
 
@@ -41,7 +42,10 @@ class Hindsight:
         return False
 
     def sees_from(self, first: int | float, scale: Scale) -> bool:
-        return bool(scale.kind == self.kind and scale.coarse(first) < self.last_known)
+        if (scale.kind == NUMBERS) != (self.kind == NUMBERS):
+            return False
+        unknown_offset = 0 if scale.kind == self.kind else DAY  # only one side has a zone
+        return bool(scale.coarse(first) < self.last_known - unknown_offset)
 
     def sees_one(self, cell: Any) -> bool:
         time = plain(cell)

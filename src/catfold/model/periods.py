@@ -43,8 +43,8 @@ def most_times(plan: Plan) -> int:
 
 
 def periods_of(plan: Plan, recency: Recency, times: Numbers) -> Codes:
-    if isinstance(recency.period, int) and recency.period < 2**63 and times.dtype.kind == "i":
-        return times // recency.period
+    if _divides_exactly(recency, times):
+        return times // int(recency.period)
     periods = np.floor(times / float(recency.period))
     if np.abs(periods).max(initial=0) > 2**52:
         raise CatfoldError(
@@ -52,6 +52,11 @@ def periods_of(plan: Plan, recency: Recency, times: Numbers) -> Codes:
             f"{plan.past and plan.past.time!r}. Give a longer one, or subtract the least time."
         )
     return periods.astype(np.int64)
+
+
+def _divides_exactly(recency: Recency, times: Numbers) -> bool:
+    """In whole numbers, since floats would round times past 2**53."""
+    return isinstance(recency.period, int) and recency.period < 2**63 and times.dtype.kind == "i"
 
 
 def _timeline(plan: Plan, moments: Moments, weight: Floats | None, terms: Terms | None) -> Timeline:
@@ -80,8 +85,9 @@ def _add_up(
         return values if values is None or chosen is None else gather(values, chosen)  # type: ignore[return-value]
 
     periods, terms, weight = own(periods), terms and terms.each(own), own(rows.weight)
+    length = recency.period if _divides_exactly(recency, times) else float(recency.period)
     each, unweighted = rows.measure.rows(weight), terms and terms.weight is None
-    if (growth := recency.growth(own(times) - periods * float(recency.period))) is not None:
+    if (growth := recency.growth(own(times) - periods * length)) is not None:
         terms = terms and terms.grown(growth)
         each, weight = (growth if x is None else x * growth for x in (each, weight))
     coder = Coder(lambda _: to_arrow(periods), len(periods), rows.coder.spelling)

@@ -15,6 +15,7 @@ from catfold.model import checks
 from catfold.model.history import History
 from catfold.model.model import Model
 from catfold.model.plan import Plan
+from catfold.model.recent_checks import warn_if_thin
 from catfold.tallies.seats import VACANT, Seats
 from catfold.tallies.tallies import Tallies
 
@@ -51,6 +52,7 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
     history = history if fixed else replace(history, unlearned=0.0, unforgotten=0.0)
     result = Model(plan, tallies, (*outputs, *fixed), watches, history=history)
     checks.require_free_unseen_code(result, before=model)
+    warn_if_thin(plan, tallies)
     if staleness(result):
         # Always the same words, so that a loop over batches hears them once.
         warn(

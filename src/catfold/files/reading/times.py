@@ -52,15 +52,16 @@ _IN_DIGITS = {
 }
 
 
-def spells_dates(name: str, column: Column, expected: bool) -> bool:
+def spells_dates(name: str, column: Column, expected: bool, spaced: bool) -> bool:
     """Whether numbers such as 12.2023 or 31122023 are dates, which would not sort as numbers.
 
-    Those that only may be, such as 311223, are refused if that would change their order.
+    Those that only may be, such as 311223, are refused if that would change their order. 20240131
+    does sort, so it is a date only if one is `expected`, or if it matters how times are `spaced`.
     """
     texts = trimmed_cells(column)[0]
     texts = texts.filter(to_arrow(~matches(texts, NA_MARKERS))).drop_null()
     pattern = r"^([01]?[0-9]\.|[0-3]?[0-9]{3})(19|20)[0-9]{2}$" + "|^[0-9]{8}$" * expected
-    if matches(texts, pattern).all():
+    if matches(texts, pattern + f"|^(19|20)[0-9]{{2}}{_MM}{_DD}$" * spaced).all():
         return True
     if matches(texts, "^[0-9]{5}$").all():  # the days that spreadsheets count
         return False
