@@ -63,6 +63,9 @@ def test_every_fitted_attribute_and_default_is_listed(name):
     kind = getattr(cf, name)
     encoder, text = kind(["city"]).fit(trips(), "late"), NumpyDocString(inspect.getdoc(kind))
     fitted = {member for member in dir(encoder) if re.fullmatch("[a-z].*_", member)}
+    if hasattr(encoder, "cv"):
+        timed = kind(["city"], cv=cf.Past("day", half_life="auto")).fit(trips(), "late")
+        fitted |= {member for member in vars(timed) if re.fullmatch("[a-z].*_", member)}
     assert {entry.name for entry in text["Attributes"]} == fitted
     for entry in text["Parameters"]:
         said = "None" if entry.type.endswith("optional") else entry.type.rpartition("default ")[2]

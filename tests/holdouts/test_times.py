@@ -215,6 +215,7 @@ def test_a_dropped_column_still_gives_its_parts():
     assert list(encoder.fit_transform(NEW)) == ["city_ordinal"]
 
 
+@pytest.mark.filterwarnings("error::catfold.LeakageWarning")
 def test_rows_from_before_the_newest_label_warn(lazy, tmp_path):
     encoder = cf.TargetEncoder("city", cv=cf.Past("when", delay="2d")).fit(DATA, "late")
     encoder.save(tmp_path / "m")
@@ -239,6 +240,7 @@ def test_rows_from_before_the_newest_label_warn(lazy, tmp_path):
 
 
 @without_spark
+@pytest.mark.filterwarnings("error::catfold.LeakageWarning")
 def test_rows_without_labels_are_no_future(lazy):
     data = DATA.assign(amount=DATA.amount.where(DATA.day < 30))
     for table in (data, lazy(pa.table(data))):

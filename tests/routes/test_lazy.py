@@ -104,7 +104,6 @@ def same(result, expected):
     ],
     ids=lambda value: type(value).__name__ if hasattr(value, "fit") else value,
 )
-@pytest.mark.filterwarnings("ignore:.*see the future")  # the new rows are of the same days
 def test_same_numbers_as_in_memory(lazy, encoder, target, weight):
     local, remote = clone(encoder), clone(encoder)
     same(
