@@ -124,7 +124,7 @@ JAPANESE = [
     ("rank 表.csv -t 遅延 -o -", 0, True),
     ("report 表.csv -t 遅延 -o 頁.html", 0, False),
     ("update 型 次.csv -o 新型", 0, False),
-    ("forget 型 次.csv -o 新型", 0, False),
+    ("forget 新型 次.csv", 0, False),
     ("drift 型 表.csv", 0, False),
     ("export 型 --to sql", 0, True),
     ("export 型 --to tables --format csv -o 参照", 0, False),
