@@ -8,6 +8,7 @@ is that of the quicker of two ways.
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -78,6 +79,13 @@ def shapes(rows):
     yield "seconds, in order", np.sort(moments)
 
 
+def timed(call):
+    """Its result, and the best time of up to three runs."""
+    results = {}
+    best = seconds(lambda: results.update(last=call()), budget=6, most=3)
+    return results["last"], best
+
+
 def main(rows=2_000_000):
     cf.warm_up()
     train, _, y = tables(rows)
@@ -88,15 +96,10 @@ def main(rows=2_000_000):
         frame = pl.from_arrow(train).with_columns(time=time, y=y)
         for job in ("half_life", "window"):
             encoder = cf.TargetEncoder(keys, smooth=SMOOTH, cv=cf.Past("time", **{job: SPAN}))
-            results, times = [], []
-
-            def timed(call, *arguments, results=results, times=times):
-                results.append(None)
-                times.append(seconds(lambda: results.__setitem__(-1, call(*arguments)), 6, 3))
-
-            timed(encoder.fit_transform, frame, "y")
-            for way in (by_cells, by_rows):
-                timed(by_hand, frame, keys, job, way)
+            ways = [partial(by_hand, frame, keys, job, way) for way in (by_cells, by_rows)]
+            results, times = zip(
+                *map(timed, [partial(encoder.fit_transform, frame, "y"), *ways]), strict=True
+            )
             ours, *theirs = (x.select(keys).to_numpy()[time > time.min()] for x in results)
             for values in theirs:
                 np.testing.assert_allclose(ours, values, atol=1e-7)

@@ -51,19 +51,15 @@ def apply(encoder: str, path: Paths, output: str, n_jobs: int | None, **flags: A
     unseen = {field.name: 0 for field in singles}
     overlap = LevelCounts(model.tallies.counts) if model.plan.holds_out else None
     with threads.limit(n_jobs or None), table_writer(output) as write:
-        passed, too_early = PassedThrough(model, table), False
-        later = (
-            model.hindsight if model.hindsight and model.hindsight.column in table.names else None
-        )
-        clock = NumberReader(
-            table, [later.column] if later and later.column in table.untyped else []
-        )
+        passed, later, too_early = PassedThrough(model, table), model.hindsight, False
+        timed = [later.column] if later and later.column in table.names else []
+        clock = NumberReader(table, (name for name in timed if name in table.untyped))
         for batch in table.batches("Encoding"):
             codes = model.codes(partial(data.read, batch), len(batch))
             frame = ArrowFrame(passed.of(batch, typed))
             write(assemble_table(model, frame, model.values(codes, len(batch))))
             rows += len(batch)
-            if later and not too_early:
+            if later and timed and not too_early:
                 too_early = later.sees(partial(data.times, batch, numbers=clock))
             if overlap:
                 overlap.add(codes)

@@ -90,11 +90,8 @@ class RowSumsInMemory:
             def ordered(term: Floats | None) -> Any:
                 return done(id(term), lambda: visible.ordered(term))
 
-            terms, row_weight, each = (
-                terms and terms.each(ordered),
-                ordered(row_weight),
-                ordered(each),
-            )
+            terms = terms and terms.each(ordered)
+            row_weight, each = ordered(row_weight), ordered(each)
         return cls(visible, terms, row_weight, each, codes, reads_uneven)
 
     def restored(self, values: Floats) -> Floats:

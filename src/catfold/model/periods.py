@@ -1,6 +1,7 @@
 """What rows in memory add under `Past`: their timeline, and tallies for each level and period."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -81,8 +82,10 @@ def _add_up(
     periods: Codes,
     chosen: Codes | None,
 ) -> Tallies:
-    def own(values: Numbers | None) -> Numbers:
-        return values if values is None or chosen is None else gather(values, chosen)  # type: ignore[return-value]
+    """`tallies`, with those by period of the `chosen` rows, or of all."""
+
+    def own(values: Numbers | None) -> Any:
+        return values if values is None or chosen is None else gather(values, chosen)
 
     periods, terms, weight = own(periods), terms and terms.each(own), own(rows.weight)
     length = recency.period if _divides_exactly(recency, times) else float(recency.period)
