@@ -123,6 +123,7 @@ def test_a_fit_far_from_the_later_rows_cannot_go():
         (DATA.late, [0.5]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the target has no rows of")
 def test_the_target_narrows_again(good, bad):
     X, extra = DATA[["city"]], pd.DataFrame({"city": ["c1"]})
     encoder = cf.TargetEncoder().fit(pd.concat([X, extra]), [*good, *bad]).forget(extra, bad)

@@ -96,3 +96,23 @@ def test_a_class_that_looks_like_something_else_is_kept(catfold, first, later):
     catfold("update m b.csv")
     expected = plain().fit(rows(first + later), "y").transform_one({"x": "a"})
     assert cf.load("m").transform_one({"x": "a"}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [cf.TargetEncoder, cf.WoEEncoder])
+def test_the_positive_class_does_not_flip(kind):
+    encoder = kind().fit(rows(["no", "yes", "no"]), "y").partial_fit(rows(["yes", "yes"]), "y")
+    encoder.forget(rows(["yes"]), "y")
+    with pytest.raises(cf.CatfoldError, match="'y' would have no 'yes'"):
+        encoder.forget(rows(["yes", "yes"]), "y")
+    assert encoder.positive_ == "yes"
+
+
+def test_the_update_that_brought_the_second_class_is_undone():
+    encoder = plain().partial_fit(rows(["no"]), "y").partial_fit(rows(["yes", "no"]), "y")
+    encoder.partial_fit(rows(["no", "no"]), "y").forget(rows(["yes", "no"]), "y")
+    assert list(encoder.classes_) == [encoder.positive_] == ["no"]
+
+
+def test_a_class_that_takes_its_outputs_along_warns():
+    with pytest.warns(cf.CatfoldWarning, match="no rows of 'c' left.*output columns"):
+        plain().fit(rows([*"abc"]), "y").forget(rows(["c"]), "y")

@@ -40,6 +40,8 @@ def forget(model: Model, batch: Batch) -> Model:
     left, codes = _difference(plan, held, removed, mark, seen.mark)
     _require_rest(plan, left)
     left = targets.narrowed(plan, left, removed.target)
+    undoes = mark is not None and mark.origin != "fit" and history.marks[0].origin == "fit"
+    targets.check_meaning(plan, held.target, left.target, undoes)
     if held.timeline and removed.timeline:
         left = replace(left, timeline=held.timeline.without(removed.timeline))
     left = replace(left, seats=seats_in(plan, held))

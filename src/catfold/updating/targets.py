@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from catfold.errors import CatfoldError, quote
+from catfold.errors import CatfoldError, quote, warn
 from catfold.keys.values import NA_WORDS
 from catfold.model.plan import Plan
 from catfold.tallies.rounding import Form, Sums, with_sums
@@ -33,8 +33,9 @@ def widened(plan: Plan, held: Tallies, added: Target | None) -> Target | None:
             "missing label. Make those labels missing or, if it is a class, rename it."
         )
     new = old.union(added, plan.measure.target_type, plan.measure.positive)
-    grows = (old.grows and not is_yes_no) or len(old.classes) == 1
-    if old.kind == "binary" and new.kind == "multiclass" and not grows:
+    grows = old.grows or len(old.classes) == 1
+    is_settled = not grows or (is_yes_no and len(old.classes) > 1)
+    if old.kind == "binary" and new.kind == "multiclass" and is_settled:
         raise CatfoldError(
             f"{name_of(plan)} was fitted on the two classes {quote(old.classes)}, but the new rows "
             f"have {quote(fresh)}. Correct those labels or, if there are more classes, fit with "
@@ -81,6 +82,23 @@ def narrowed(plan: Plan, left: Tallies, removed: Target | None) -> Tallies:
     forms = {key: replace(Form.of(key, left), target=new) for key in left.counts}
     sums = {key: Sums.of(left, key, form) for key, form in forms.items()}
     return with_sums(replace(left, target=new), sums)
+
+
+def check_meaning(plan: Plan, old: Target | None, new: Target | None, undoes: bool) -> None:
+    """Of the outputs, once rows are gone. If it `undoes` an update, one class may be as it began."""
+    if old is None or new is None or old.reported == new.reported:
+        return
+    gone = quote(label for label in old.classes if label not in new.classes)
+    if old.kind == "multiclass":
+        warn(
+            f"{name_of(plan)} has no rows of {gone} left, so the output columns have changed. "
+            "Train the model again."
+        )
+    elif not (undoes and old.grows):
+        raise CatfoldError(
+            f"without these rows {name_of(plan)} would have no {gone}, and the outputs would turn "
+            f"into shares of {new.positive!r}. Learn other rows of {gone} first, or fit again."
+        )
 
 
 def _fewer_classes(plan: Plan, left: Tallies, old: Target, removed: Target) -> Target:
