@@ -116,3 +116,22 @@ def test_the_update_that_brought_the_second_class_is_undone():
 def test_a_class_that_takes_its_outputs_along_warns():
     with pytest.warns(cf.CatfoldWarning, match="no rows of 'c' left.*output columns"):
         plain().fit(rows([*"abc"]), "y").forget(rows(["c"]), "y")
+
+
+@pytest.mark.parametrize("first", [["no", "yes"], [*"abc"], [True, False], [1e9, 1e9 + 1]])
+@pytest.mark.parametrize("missing", [np.nan, None])
+def test_missing_labels_are_of_no_kind(first, missing):
+    blank, encoder = rows([missing] * 3), plain().fit(rows(first), "y")
+    expected = pytest.approx(encoder.transform_one({"x": "a"}))
+    assert encoder.partial_fit(blank, "y").transform_one({"x": "a"}) == expected
+    assert encoder.forget(blank, "y").transform_one({"x": "a"}) == expected
+    encoder = plain().partial_fit(blank, "y").partial_fit(rows(first), "y")
+    assert encoder.transform_one({"x": "a"}) == expected
+
+
+def test_a_night_without_labels_in_a_lazy_table_or_a_file(lazy, catfold):
+    encoder = plain().fit(rows(["no", "yes"]), "y")
+    encoder.partial_fit(lazy(pa.table(rows([np.nan] * 3))), "y").save("m")
+    rows([np.nan] * 2).to_csv("b.csv", index=False)
+    catfold("update m b.csv")
+    assert cf.load("m").transform_one({"x": "a"}) == {"x": 0.5}

@@ -47,7 +47,7 @@ def _grown(model: Model, tallies: Tallies, history: History, rows: float) -> Mod
 
 def _sum(model: Model, added: Tallies) -> Tallies:
     plan, held = model.plan, model.tallies
-    target = targets.widened(plan, held, added.target)
+    target = targets.widened(plan, held, added)
     both, codes = held.joined(added, later=True)
     sums = {}
     for key in {**held.counts, **added.counts}:

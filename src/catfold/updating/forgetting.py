@@ -34,7 +34,7 @@ def forget(model: Model, batch: Batch) -> Model:
     is_update = mark is not None and mark.origin == "update"
     if batch.rows and not is_update:
         _require_own_sums(model)
-    targets.require_learned(plan, held.target, removed.target)
+    targets.require_learned(plan, held.target, targets.known(removed))
     if held.timeline:
         removed = from_periods(removed, held.timeline.since)
     left, codes = _difference(plan, held, removed, mark, seen.mark)

@@ -19,10 +19,18 @@ def name_of(plan: Plan) -> str:
     return "the target" if plan.target is None else f"the target {plan.target!r}"
 
 
-def widened(plan: Plan, held: Tallies, added: Target | None) -> Target | None:
+def known(tallies: Tallies) -> Target | None:
+    """Labels that are all missing are of no kind."""
+    target = tallies.target
+    has_labels = any(tally.weight.any() for tally in tallies.labelled.values())
+    return target if target and (target.classes or has_labels) else None
+
+
+def widened(plan: Plan, held: Tallies, later: Tallies) -> Target | None:
     """The target of both. Its kind is settled once it has had two values."""
-    if (old := held.target) is None or added is None:
-        return old or added
+    old, added = known(held), known(later)
+    if old is None or added is None:
+        return old or added or held.target or later.target
     fresh = [label for label in added.classes if label not in old.classes]
     is_yes_no = bool(old.classes) and {str(x).casefold() for x in old.classes} <= YES_OR_NO
     # Beside Mild and Severe, None is a class.
