@@ -291,3 +291,40 @@ def test_lazy_rows_in_time(lazy, span):
     encoder = clone(blank).fit(FIRST, "amount", "share").partial_fit(BAD, "amount", "share")
     encoder.forget(lazy(pa.table(BAD.reset_index(drop=True))), "amount", "share")
     same(encoder, clone(blank).fit(FIRST, "amount", "share"))
+
+
+again = pytest.raises(cf.CatfoldError, match="forgotten already")
+
+
+def test_a_retried_erasure_is_refused_until_the_rows_are_back(tmp_path):
+    encoder = cf.FrequencyEncoder("shop").fit(FIRST).forget(FIRST[:20])
+    encoder = reloaded(encoder.partial_fit(SECOND), tmp_path)
+    for held in (encoder, cf.FrequencyEncoder("shop").fit(BAD).merge(encoder)):
+        with again:
+            held.forget(FIRST[:20][::-1])
+    for batch in (FIRST[:20], pd.concat([BAD, FIRST[:20]])):
+        encoder.partial_fit(batch).forget(FIRST[:20])
+        with again:
+            encoder.forget(FIRST[:20])
+
+
+def test_a_retried_erasure_is_refused_in_the_shell(catfold):
+    cf.TargetEncoder("shop").fit(DATA, "late").save("m")
+    DATA[:20].to_csv("few.csv", index=False)
+    catfold("forget m few.csv")
+    assert "forgotten already" in catfold("forget m few.csv", fails=True).output
+
+
+def test_a_batch_that_lost_some_rows_cannot_go_whole():
+    encoder = cf.FrequencyEncoder("shop").fit(FIRST).partial_fit(SECOND).forget(SECOND[5:15])
+    with again:
+        encoder.forget(SECOND)
+    encoder.forget(SECOND.drop(SECOND.index[5:15]))
+    same(encoder, cf.FrequencyEncoder("shop").fit(FIRST))
+
+
+def test_coarse_requests_may_recur():
+    X = pd.DataFrame({"x": [*"ab"] * 50})
+    encoder = cf.FrequencyEncoder().fit(X).forget(X[:2]).forget(X[:30])
+    with pytest.warns(cf.CatfoldWarning, match="forgotten before"):
+        encoder.forget(X[:2])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 MOST_MARKS = 10_000
 
@@ -21,13 +21,20 @@ class Mark:
     bits: int | None = None  # a checksum of its tallies, which only the very same rounding gives
 
 
+class Request(NamedTuple):
+    """Rows that were forgotten together. Nothing is kept of any one of them."""
+
+    rows: int
+    total: int
+
+
 @dataclass(frozen=True)
 class History:
     """Without `changed`, the tallies are those of the fit."""
 
     marks: tuple[Mark, ...] = ()
     changed: bool = False
-    undone: tuple[int, ...] = ()  # the totals of the batches forgotten since the last update
+    undone: tuple[Request, ...] = ()  # those not seen to be learned again
     unlearned: float = 0.0  # rows that the joint effects have not learned
     unforgotten: float = 0.0  # rows that were forgotten, but that the joint effects may hold
     estimated: bool = False  # some sums of the fit were not saved, and so were estimated
@@ -39,4 +46,7 @@ class History:
 
     def with_marks(self, *marks: Mark) -> History:
         both = (*self.marks, *marks)
-        return replace(self, marks=(*both[:1], *both[1:][1 - MOST_MARKS :]), undone=())
+        return replace(self, marks=(*both[:1], *both[1:][1 - MOST_MARKS :]))
+
+    def with_undone(self, *requests: Request) -> History:
+        return replace(self, undone=tuple(dict.fromkeys((*self.undone, *requests)))[-MOST_MARKS:])

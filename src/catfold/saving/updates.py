@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from catfold.kernels.arrays import Key, to_numpy
-from catfold.model.history import History, Mark
+from catfold.model.history import History, Mark, Request
 from catfold.model.model import Model
 from catfold.saving.arrays import Arrays, within
 from catfold.tallies.seats import POOL, Seats
@@ -19,7 +19,7 @@ def describe_updates(model: Model, arrays: Arrays) -> Entry:
     history, tallies = model.history.settled, model.tallies
     return {name: getattr(history, name) for name in _PLAIN} | {
         "grows": bool(tallies.target and tallies.target.grows),
-        "undone": list(map(_hex, history.undone)),
+        "undone": [[rows, _hex(total)] for rows, total in history.undone],
         "batches": list(map(_describe_mark, history.marks)),
         "places": [
             {"field": field, "feature": name, "levels": arrays.store(x.holders), "fitted": x.fitted}
@@ -39,7 +39,8 @@ def with_updates(model: Model, entry: Entry | None, arrays: Arrays) -> Model:
 
     places = {(x["field"], x["feature"]): seats(keys[x["field"]], x) for x in entry["places"]}
     target = tallies.target and replace(tallies.target, grows=entry["grows"])
-    marks, undone = tuple(map(_mark, entry["batches"])), tuple(int(x, 16) for x in entry["undone"])
+    marks = tuple(map(_mark, entry["batches"]))
+    undone = tuple(Request(int(rows), int(total, 16)) for rows, total in entry["undone"])
     history = History(marks, undone=undone, **{name: entry[name] for name in _PLAIN})
     return replace(model, tallies=replace(tallies, seats=places, target=target), history=history)
 

@@ -20,7 +20,7 @@ def update(model: Model, batch: Batch, allow_repeat: bool = False, lenient: bool
     history, seen = history_of(model), batch.seen_by(model)
     if batch.rows and not allow_repeat:
         repeats.require_new(model.plan, history, seen, batch.tallies, lenient)
-    history = history.with_marks(seen.mark) if batch.rows else history
+    history = repeats.learned(history, seen) if batch.rows else history
     return _grown(model, tallies, history, batch.rows)
 
 
@@ -35,7 +35,8 @@ def merge(ours: Model, theirs: Model, allow_repeat: bool = False) -> Model:
     # Several batches come as one sum, with a rounding that is none of theirs.
     marks = (replace(x, bits=None) if theirs.history.changed else x for x in other.marks)
     marks = (replace(x, origin="merge") if x.origin == "fit" else x for x in marks)
-    history = replace(history.with_marks(*marks), estimated=history.estimated or other.estimated)
+    history = history.with_marks(*marks).with_undone(*other.undone)
+    history = replace(history, estimated=history.estimated or other.estimated)
     if theirs.plan.resampled:
         ours = replace(ours, plan=replace(ours.plan, resampled=True))
     return _grown(ours, tallies, history, rows_in(theirs.tallies))

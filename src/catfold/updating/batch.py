@@ -1,7 +1,8 @@
 """Later rows as every route hands them over: their tallies, and hashes by which to know them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import exp, lgamma, log
 
@@ -12,7 +13,7 @@ from catfold.features.feature import Need
 from catfold.kernels.arrays import Column, Floats, Numbers, texts_to_arrow, to_arrow
 from catfold.keys.contents import cell_contents, in_column, mixed
 from catfold.keys.hashes import row_hashes
-from catfold.model.history import History, Mark
+from catfold.model.history import History, Mark, Request
 from catfold.model.model import Model
 from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
@@ -22,6 +23,7 @@ from catfold.tallies.target import Target
 PROBES = 8
 # A fit hashes a table of up to so many rows whole, and of a longer one only a few.
 FIT_ROWS, FEW_ROWS = 5_000, 64
+SEARCHED = 250_000  # rows of a batch, among which forgotten ones are looked for
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Seen:
     hits: frozenset[int] = frozenset()  # of the probes that were looked for
     chance: float = 0.0  # at most, that other rows of the same kind come out the same
     has_others: bool = False  # columns that are not learned, but tell batches apart
+    head: Numbers = field(default_factory=lambda: np.empty(0, np.uint64))  # its first rows' hashes
 
     @classmethod
     def of(
@@ -71,18 +74,32 @@ class Seen:
         apart -= set(plan.columns_read)
         rows, total, chance, has_others = 0, 0, 1.0, False
         probes, hits = np.empty(0, np.uint64), set[int]()
+        head = np.empty(0, np.uint64)
         for piece in (piece for piece in pieces if piece.size):
             names = [x for x in piece.columns if not (x in apart or x.startswith("__index_level_"))]
             hashes, is_fine, is_blind = piece.hashed(names)
             has_others = len(names) > len(plan.columns_read)
             rows, total = rows + piece.size, (total + int(hashes.sum())) % 2**64
+            head = np.append(head, hashes[: SEARCHED - len(head)])
             short, counts = np.unique(hashes >> 32, return_counts=True)
             probes = np.union1d(probes, short[:PROBES])[:PROBES]
             hits.update(short[np.isin(short, np.array(wanted, np.uint64))].tolist())
             if not is_blind:
                 chance = 0.0 if is_fine else min(chance, chance_of(counts))
         mark = Mark("update", rows, total, tuple(probes.tolist()))
-        return cls(mark, frozenset(hits), chance, has_others)
+        return cls(mark, frozenset(hits), chance, has_others, head)
+
+    def runs(self, requests: Collection[Request]) -> dict[Request, Numbers]:
+        """Those that are this batch, or rows that stand together in it, with their hashes."""
+        found = {x: self.head for x in requests if x.total == self.mark.total}
+        sums, totals = np.append(np.uint64(0), self.head).cumsum(), defaultdict(list)
+        for rows, total in requests:
+            totals[rows].append(total)
+        for rows in (rows for rows in totals if 0 < rows < len(sums)):
+            own = sums[rows:] - sums[:-rows]
+            for at in np.flatnonzero(np.isin(own, np.array(totals[rows], np.uint64))):
+                found[Request(rows, int(own[at]))] = self.head[at : at + rows]
+        return found
 
     def in_part(self) -> Seen:
         """If the batch had more rows than were read."""

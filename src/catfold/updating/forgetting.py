@@ -29,8 +29,8 @@ def forget(model: Model, batch: Batch) -> Model:
     if not removed.size:
         return model
     history, seen = history_of(model), batch.seen_by(model)
-    if (mark := repeats.find(history.marks, seen)) is None:
-        repeats.require_not_undone(history, seen)
+    mark = repeats.find(history.marks, seen)
+    repeats.require_not_undone(history, seen, mark)
     is_update = mark is not None and mark.origin == "update"
     if batch.rows and not is_update:
         _require_own_sums(model)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from catfold.errors import CatfoldError, warn
-from catfold.model.history import History, Mark
+from catfold.model.history import History, Mark, Request
 from catfold.model.plan import Plan
 from catfold.tallies.tallies import Tallies
 from catfold.updating.batch import Seen, chance_of
@@ -63,23 +63,57 @@ def require_apart(plan: Plan, ours: History, theirs: History, added: Tallies) ->
                 )
 
 
+def learned(history: History, seen: Seen) -> History:
+    """Once the rows are learned, after which any that were forgotten may go again."""
+    back = seen.runs(history.undone)
+    undone = tuple(request for request in history.undone if request not in back)
+    return replace(history, undone=undone).with_marks(seen.mark)
+
+
 def without(history: History, seen: Seen, mark: Mark | None) -> History:
     """Once the rows are forgotten, which are the batch of `mark` if there is one."""
+    gone = (x for x in (seen.mark, mark) if x)
+    history = history.with_undone(*(Request(x.rows, x.total) for x in gone if x.total is not None))
     if mark:
-        marks = tuple(own for own in history.marks if own is not mark)
-        total = () if seen.mark.total is None else (seen.mark.total,)
-        return replace(history, marks=marks, undone=(*history.undone, *total))
+        return replace(history, marks=tuple(own for own in history.marks if own is not mark))
     # A batch may go in pieces, or with others. No hash of a forgotten row stays.
     left = [(x, tuple(p for p in x.probes if p not in seen.hits)) for x in history.marks]
     marks = tuple(replace(x, probes=probes) for x, probes in left if probes or not x.probes)
     return replace(history, marks=marks)
 
 
-def require_not_undone(history: History, seen: Seen) -> None:
-    if seen.mark.total in history.undone and seen.chance < _DOUBT:
-        raise CatfoldError(
-            f"these {seen.mark.rows:,} rows were forgotten already, so others would go in their "
-            "place. Leave them out."
+def require_not_undone(history: History, seen: Seen, mark: Mark | None) -> None:
+    """Refuses rows that were forgotten before, and warns if that is only likely."""
+    own, sizes = seen.mark, Counter(request.rows for request in history.undone)
+    are_distinct = len(np.unique(seen.head)) == len(seen.head)
+    # A batch loses the probes of the rows that are forgotten.
+    is_likely = bool(
+        are_distinct
+        and mark
+        and own.total
+        and mark.total == own.total
+        and mark.probes != own.probes
+    )
+    for (rows, total), hashes in seen.runs(history.undone).items():
+        if not (is_whole := total == own.total):
+            chance = chance_of(np.unique(hashes, return_counts=True)[1]) * len(seen.head)
+            chance *= (rows / len(seen.head)) ** rows if are_distinct else 1.0
+        elif mark:  # it was learned more than once
+            continue
+        else:
+            chance = seen.chance
+        is_held = not seen.hits.isdisjoint((hashes >> 32).tolist())
+        if max(chance, seen.chance) * sizes[rows] ** 3 < _DOUBT and not is_held:
+            raise CatfoldError(
+                f"{rows:,} of these rows were forgotten already, "
+                "so others would go in their place. Leave them out or, if they were learned again "
+                "or only look the same, split them over two requests."
+            )
+        is_likely = is_likely or is_whole or are_distinct
+    if is_likely:
+        warn(
+            "some of these rows look like ones that were forgotten before, but may be others, so "
+            "they were taken out. If they are the same, and were not learned since, learn them once."
         )
 
 
