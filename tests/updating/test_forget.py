@@ -328,3 +328,14 @@ def test_coarse_requests_may_recur():
     encoder = cf.FrequencyEncoder().fit(X).forget(X[:2]).forget(X[:30])
     with pytest.warns(cf.CatfoldWarning, match="forgotten before"):
         encoder.forget(X[:2])
+
+
+@pytest.mark.parametrize("rows", [SECOND[["shop", "late"]], SECOND.assign(note="bad")])
+def test_a_batch_goes_whichever_columns_pass_through(rows):
+    encoder = cf.TargetEncoder("shop").fit(FIRST, "late").partial_fit(SECOND, "late")
+    encoder.forget(rows, "late")
+    for retried in (rows, SECOND):
+        with again:
+            encoder.forget(retried, "late")
+    encoder.partial_fit(SECOND, "late").forget(rows, "late")
+    same(encoder, cf.TargetEncoder("shop").fit(FIRST, "late"))

@@ -30,6 +30,7 @@ def forget(model: Model, batch: Batch) -> Model:
         return model
     history, seen = history_of(model), batch.seen_by(model)
     mark = repeats.find(history.marks, seen)
+    mark = mark or repeats.find_by_sums(plan, history.marks, seen, removed)
     repeats.require_not_undone(history, seen, mark)
     is_update = mark is not None and mark.origin == "update"
     if batch.rows and not is_update:

@@ -24,6 +24,14 @@ def find(marks: Sequence[Mark], seen: Seen) -> Mark | None:
     return max(found, key=lambda mark: mark.bits == seen.mark.bits, default=None)
 
 
+def find_by_sums(plan: Plan, marks: Sequence[Mark], seen: Seen, tallies: Tallies) -> Mark | None:
+    """The one batch with these tallies, whichever columns passed through, unless it is chance."""
+    own = seen.mark
+    found = [x for x in marks if _same_sums(x, own) and (x.total is None or x.rows == own.rows)]
+    is_sure = len(found) == 1 and _chance_of_sums(plan, tallies, has_others=False) < _DOUBT
+    return found[0] if is_sure else None
+
+
 def require_new(plan: Plan, history: History, seen: Seen, added: Tallies, lenient: bool) -> None:
     """If `lenient`, the rows of a fit that was never updated only warn."""
     if (mark := find(history.marks, seen)) is None or seen.mark.rows < 2:
@@ -121,10 +129,13 @@ def _matches(mark: Mark, seen: Seen) -> bool:
     own = seen.mark
     if mark.total is not None and own.total is not None:
         return mark.total == own.total
-    if not (mark.sketch and own.sketch):
+    return _same_sums(mark, own) and (not seen.has_others or seen.hits.issuperset(mark.probes))
+
+
+def _same_sums(ours: Mark, theirs: Mark) -> bool:
+    if not (ours.sketch and theirs.sketch):
         return False
-    same_sums = np.allclose(mark.sketch, own.sketch, rtol=1e-11, atol=0)
-    return same_sums and (not seen.has_others or seen.hits.issuperset(mark.probes))
+    return np.allclose(ours.sketch, theirs.sketch, rtol=1e-11, atol=0)
 
 
 def _chance_of_sums(plan: Plan, tallies: Tallies, has_others: bool) -> float:
