@@ -339,3 +339,23 @@ def test_a_batch_goes_whichever_columns_pass_through(rows):
             encoder.forget(retried, "late")
     encoder.partial_fit(SECOND, "late").forget(rows, "late")
     same(encoder, cf.TargetEncoder("shop").fit(FIRST, "late"))
+
+
+def test_weights_are_not_left_out_in_silence(lazy):
+    for table in (pd.DataFrame, lambda x: lazy(pa.table(x.reset_index(drop=True)))):
+        encoder = cf.TargetEncoder("shop").fit(FIRST, "late", "weight")
+        with pytest.raises(cf.CatfoldError, match="sample_weight='weight'"):
+            encoder.forget(table(FIRST[:20]), "late")
+        with pytest.warns(cf.CatfoldWarning, match="sample_weight='weight'"):
+            encoder.partial_fit(table(SECOND), "late")
+        encoder.forget(table(SECOND.drop(columns="weight")), "late")
+
+
+@pytest.mark.filterwarnings("default::catfold.CatfoldWarning")
+def test_another_target_beside_the_fit_s_warns(catfold):
+    encoder = cf.TargetEncoder("shop").fit(FIRST, "amount")
+    encoder.save("m")
+    with pytest.warns(cf.CatfoldWarning, match="'share'.*fitted on 'amount'"):
+        encoder.partial_fit(SECOND, "share")
+    SECOND.to_csv("b.csv", index=False)
+    assert "'amount'" in catfold("update m b.csv --target share").output

@@ -18,7 +18,7 @@ from catfold.kernels.arrays import take_rows
 from catfold.locking import locked
 from catfold.model.checks import require_possible
 from catfold.model.model import Model
-from catfold.routes.batch import reader
+from catfold.routes.batch import check_given, reader
 from catfold.saving import file as saved
 from catfold.updating.batch import Batch, Cells, Seen, fitted_on, positions_to_hash
 from catfold.updating.refitting import staleness
@@ -61,6 +61,7 @@ def _batch(model: Model, path: Paths, flags: dict[str, Any]) -> Batch:
         raise CatfoldError("the encoder does not know its target's column. Name it with --target.")
     plan = replace(model.plan, target=target, weight=weight or model.plan.weight)
     data = TrainingFile.later(path, take_read_options(flags), model, plan)
+    check_given(model.plan, data.table.names, plan.target, plan.weight, forgets=False)
 
     def read(wanted: Collection[int]) -> Seen:
         tables = ((x, data.rows(x)) for x in data.tables("Checking", data.table.names))

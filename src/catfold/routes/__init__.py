@@ -21,7 +21,7 @@ from catfold.model.plan import Plan
 from catfold.model.planning import make_plan
 from catfold.model.rows import Rows, Split
 from catfold.model.settings import Settings
-from catfold.routes.batch import columns_given, reader, with_mark
+from catfold.routes.batch import check_given, columns_given, reader, with_mark
 from catfold.sources import batches
 from catfold.sources.frame_rows import rows_of
 from catfold.sources.memory import Memory
@@ -87,22 +87,25 @@ def updated(model: Model, X: Any, y: Any, weight: Any, allow_repeat: bool) -> Mo
 
 
 def forgotten(model: Model, X: Any, y: Any, weight: Any) -> Model:
-    return without(model, _batch(model, X, y, weight)) if model.plan.fields else model
+    if not model.plan.fields:
+        return model
+    return without(model, _batch(model, X, y, weight, forgets=True))
 
 
 def without(model: Model, batch: Batch) -> Model:
     return without_erased(model, forgetting.forget(model, batch))
 
 
-def _batch(model: Model, X: Any, y: Any, weight: Any) -> Batch:
+def _batch(model: Model, X: Any, y: Any, weight: Any, forgets: bool = False) -> Batch:
     require_possible(plan := model.plan, in_one_piece=False)
     require_target(plan, y)
     if is_lazy(X):
         from catfold.routes import lazy
 
-        return lazy.batch_of(model, X, y, weight)
+        return lazy.batch_of(model, X, y, weight, forgets)
     _require_vectors(y=y, sample_weight=weight)
     rows = rows_of(plan, frame := apply.aligned(plan, X), y, weight)
+    check_given(plan, frame.names, y, weight, forgets)
     cells, given = (
         Cells(frame.rows, frame, rows.y, rows.weight),
         columns_given(frame, rows, y, weight),

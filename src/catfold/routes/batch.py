@@ -7,9 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from catfold.backends.frames.frames import Frame, as_frame
+from catfold.errors import CatfoldError, warn
+from catfold.features.feature import Need
 from catfold.kernels.arrays import Codes, take, take_rows
 from catfold.model.model import Model
-from catfold.model.plan import column_name
+from catfold.model.plan import Plan, column_name
 from catfold.model.rows import Rows
 from catfold.updating.batch import Cells, Seen, fitted_on, positions_to_hash
 
@@ -21,6 +23,25 @@ def columns_given(frame: Frame, rows: Rows, y: Any, weight: Any) -> list[str | N
     vectors = (weight,) if rows.y is None else (y, weight)
     names = (getattr(x, "name", x) for x in vectors)
     return [column_name(name, frame.positional) for name in names]
+
+
+def check_given(plan: Plan, names: Collection[str], y: Any, weight: Any, forgets: bool) -> None:
+    """Of later rows that have the fit's column of labels or weights, but do not use it."""
+    target = column_name(y, plan.positional)
+    if Need.LABELS in plan.needs and plan.target in names and target not in (None, plan.target):
+        warn(
+            f"the labels were taken from column {target!r}, but the encoder was fitted on "
+            f"{plan.target!r}, which the table has too. Name that one, or drop it."
+        )
+    if weight is None and plan.weight in names:
+        message = (
+            f"the fit was weighted by column {plan.weight!r}, but without sample_weight each of "
+            f"these rows weighs 1. Pass sample_weight={plan.weight!r} or, if 1 is right, drop that "
+            "column or pass weights of 1."
+        )
+        if forgets:
+            raise CatfoldError(message)
+        warn(message)
 
 
 def with_mark(model: Model, frame: Frame, rows: Rows, given: Collection[str | None]) -> Model:

@@ -19,7 +19,7 @@ from catfold.model.overlap import warn_of_training_rows
 from catfold.model.plan import Plan
 from catfold.model.planning import make_plan
 from catfold.model.settings import Settings
-from catfold.routes.batch import columns_given, reader
+from catfold.routes.batch import check_given, columns_given, reader
 from catfold.sources.frame_rows import rows_of
 from catfold.sources.lazy.contents import LazyContents
 from catfold.sources.lazy.database import Database
@@ -84,8 +84,9 @@ def tallies_of(plan: Plan, X: Any, y: Any, weight: Any) -> Tallies:
     return _tallies(plan, _with_columns(X, y, weight), y, weight)
 
 
-def batch_of(model: Model, X: Any, y: Any, weight: Any) -> Batch:
+def batch_of(model: Model, X: Any, y: Any, weight: Any, forgets: bool) -> Batch:
     engine = _with_columns(X, y, weight)
+    check_given(model.plan, engine.names, y, weight, forgets)
     tallies = _tallies(model.plan, engine, y, weight)
     return Batch(tallies, _reader(model, engine, y, weight, MOST_HASHED))
 
