@@ -359,3 +359,12 @@ def test_another_target_beside_the_fit_s_warns(catfold):
         encoder.partial_fit(SECOND, "share")
     SECOND.to_csv("b.csv", index=False)
     assert "'amount'" in catfold("update m b.csv --target share").output
+
+
+def test_an_update_without_rows_changes_nothing(catfold):
+    old = FIXTURES / "format1-amount.catfold"
+    same(cf.load(old).partial_fit(FIRST[:0], "amount"), cf.load(old), tolerance=0)
+    Path("m").write_bytes(old.read_bytes())
+    FIRST[:0].to_parquet("none.parquet")
+    catfold("update m none.parquet --target amount")
+    assert Path("m").read_bytes() == old.read_bytes()

@@ -37,7 +37,8 @@ def change(
         model, settings = saved.load(encoder)
         check_outputs([None, save], [path])
         batch = _batch(model, path, flags)
-        saved.save(changed := how(model, batch), settings, save)
+        if (changed := how(model, batch)) is not model or save != encoder:
+            saved.save(changed, settings, save)
     print_summary(headline.format(f"{batch.rows:,.0f}", save), _changes(model, changed, batch))
 
 

@@ -18,6 +18,8 @@ def update(model: Model, batch: Batch, allow_repeat: bool = False, lenient: bool
     checks.require_possible(model.plan, in_one_piece=False)
     tallies = _sum(model, batch.tallies)
     history, seen = history_of(model), batch.seen_by(model)
+    if not seen.mark.rows:
+        return model
     if batch.rows and not allow_repeat:
         repeats.require_new(model.plan, history, seen, batch.tallies, lenient)
     history = repeats.learned(history, seen) if batch.rows else history
