@@ -35,6 +35,7 @@ def test_another_kind_is_refused(lazy, first, later, message):
         lambda: encoder.partial_fit(rows(later), "y"),
         lambda: encoder.partial_fit(lazy(pa.table(rows(later))), "y"),
         lambda: encoder.merge(plain().partial_fit(rows(later), "y")),
+        lambda: plain().partial_fit(rows(later), "y").merge(encoder),
     ):
         with pytest.raises(cf.CatfoldError, match=message):
             update()

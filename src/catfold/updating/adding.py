@@ -31,6 +31,7 @@ def merge(ours: Model, theirs: Model, allow_repeat: bool = False) -> Model:
     if not ours.plan.fields:
         return ours
     checks.require_possible(ours.plan, in_one_piece=False)
+    targets.widened(theirs.plan, theirs.tallies, ours.tallies)  # refuses in either order
     tallies, history, other = _sum(ours, theirs.tallies), history_of(ours), history_of(theirs)
     if not allow_repeat:
         repeats.require_apart(ours.plan, history, other, theirs.tallies)
