@@ -173,7 +173,7 @@ def test_no_byte_holds_an_erased_name(tmp_path, encoder, held):
 @pytest.mark.parametrize(
     ("y", "rows", "labels", "weight", "message"),
     [
-        ([1, 0, 0, 1], "z", [1], None, "'x'.*more rows than.*'z'"),
+        ([1, 0, 0, 1], "z", [1], None, "'x', the level 'z' is unknown"),
         ([1, 0, 0, 1], "bb", [1, 1], None, "more rows than.*'b'"),
         ([1, 0, 0, 1], "aa", [1, 1], None, "more rows of a class"),
         ([1, 1, 0, 1], "aa", [0, 0], None, "more rows of a class"),
@@ -311,7 +311,7 @@ def test_a_retried_erasure_is_refused_until_the_rows_are_back(tmp_path):
 def test_a_retried_erasure_is_refused_in_the_shell(catfold):
     cf.TargetEncoder("shop").fit(DATA, "late").save("m")
     DATA[:20].to_csv("few.csv", index=False)
-    catfold("forget m few.csv")
+    assert "levels" not in catfold("forget m few.csv").output.lower()
     assert "forgotten already" in catfold("forget m few.csv", fails=True).output
 
 

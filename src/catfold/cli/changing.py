@@ -76,6 +76,7 @@ def _changes(old: Model, new: Model, batch: Batch) -> dict[str, str]:
     sizes, fields = (old.tallies.vocabulary.size, new.tallies.vocabulary.size), old.plan.fields
     gained = {field.name: sizes[1](field.key) - sizes[0](field.key) for field in fields}
     levels = listing(f"{name} {abs(count):,}" for name, count in gained.items())
+    levels = levels if any(gained.values()) else ""
     before, after = (dict.fromkeys(x.names(old.plan.columns_read)) for x in (old, new))
     key, tallies = old.plan.keys[0], batch.tallies
     labelled = tallies.labelled[key].weight.sum() if tallies.labelled else 0.0

@@ -79,6 +79,15 @@ def _difference(
     """Levels that only `removed` has come last. Also gives the codes of its levels."""
     vocabulary, codes = held.vocabulary.merge(removed.vocabulary, later=True)
     sums, both = {}, replace(held, vocabulary=vocabulary)
+    for key in plan.keys:
+        unknown = np.zeros(vocabulary.size(key), np.bool_)
+        unknown[codes[key][removed.counts[key].rows > 0]] = True
+        unknown[: held.vocabulary.size(key)] = False
+        if unknown.any():
+            raise CatfoldError(
+                f"in column {_name(key)!r}, the level {_levels(vocabulary, key, unknown)} is "
+                "unknown: it was never learned, or is erased already. Leave those rows out."
+            )
     for key in held.counts:
         form, theirs = Form.of(key, both), removed.labelled.get(key)
         if form.unit is None and theirs and theirs.uneven:
@@ -94,16 +103,20 @@ def _name(key: Key) -> str:
     return " x ".join(name for name in key if not name.startswith("\0"))
 
 
+def _levels(vocabulary: Vocabulary, key: Key, which: Mask) -> str:
+    parts = (own for x, own in vocabulary.decode(key).items() if _name((x,)))
+    rows = zip(*(x.filter(to_arrow(which)).to_pylist() for x in parts), strict=True)
+    return quote(dict.fromkeys(row if len(row) > 1 else row[0] for row in rows))
+
+
 def _refuse(vocabulary: Vocabulary, key: Key, odd: Mask, what: str) -> None:
     if not odd.any():
         return
-    parts = {x: own for x, own in vocabulary.decode(key).items() if _name((x,))}
-    rows = zip(*(x.filter(to_arrow(odd)).to_pylist() for x in parts.values()), strict=True)
-    levels = quote(dict.fromkeys(row if len(row) > 1 else row[0] for row in rows))
+    when = "" if all(_name((x,)) for x in key) else " at those times"
     raise CatfoldError(
-        f"in column {_name(key)!r}, these rows have {what} than the encoder learned for {levels}"
-        f"{' at those times' * (len(parts) < len(key))}. Give only rows that it learned, with the "
-        "labels and weights that they had."
+        f"in column {_name(key)!r}, these rows have {what} than the encoder learned for "
+        f"{_levels(vocabulary, key, odd)}{when}. Give only rows that it learned, with the labels "
+        "and weights that they had."
     )
 
 
