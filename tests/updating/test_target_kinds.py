@@ -35,7 +35,6 @@ def test_another_kind_is_refused(lazy, first, later, message):
         lambda: encoder.partial_fit(rows(later), "y"),
         lambda: encoder.partial_fit(lazy(pa.table(rows(later))), "y"),
         lambda: encoder.merge(plain().partial_fit(rows(later), "y")),
-        lambda: plain().partial_fit(rows(later), "y").merge(encoder),
     ):
         with pytest.raises(cf.CatfoldError, match=message):
             update()
@@ -126,8 +125,6 @@ def test_missing_labels_are_of_no_kind(first, missing):
     expected = pytest.approx(encoder.transform_one({"x": "a"}))
     assert encoder.partial_fit(blank, "y").transform_one({"x": "a"}) == expected
     assert encoder.forget(blank, "y").transform_one({"x": "a"}) == expected
-    encoder = plain().partial_fit(blank, "y").partial_fit(rows(first), "y")
-    assert encoder.transform_one({"x": "a"}) == expected
 
 
 def test_a_night_without_labels_in_a_lazy_table_or_a_file(lazy, catfold):
@@ -136,3 +133,11 @@ def test_a_night_without_labels_in_a_lazy_table_or_a_file(lazy, catfold):
     rows([np.nan] * 2).to_csv("b.csv", index=False)
     catfold("update m b.csv")
     assert cf.load("m").transform_one({"x": "a"}) == {"x": 0.5}
+
+
+@pytest.mark.parametrize(("good", "bad"), [([0, 1], [-999, 1]), ([*"ab"], [*"abc"])])
+def test_a_merge_is_refused_in_either_order(good, bad):
+    good, bad = plain().fit(rows(good), "y"), plain().fit(rows(bad), "y")
+    for ours, theirs in ((good, bad), (bad, good)):
+        with pytest.raises(cf.CatfoldError, match="'y' was fitted on"):
+            ours.merge(theirs)

@@ -121,7 +121,7 @@ def require_not_undone(history: History, seen: Seen, mark: Mark | None) -> None:
     if is_likely:
         warn(
             "some of these rows look like ones that were forgotten before, but may be others, so "
-            "they were taken out. If they are the same, and were not learned since, learn them once."
+            "they were taken out. If they did go twice, learn them again once."
         )
 
 

@@ -93,7 +93,7 @@ def narrowed(plan: Plan, left: Tallies, removed: Target | None) -> Tallies:
 
 
 def check_meaning(plan: Plan, old: Target | None, new: Target | None, undoes: bool) -> None:
-    """Of the outputs, once rows are gone. If it `undoes` an update, one class may be as it began."""
+    """Of the outputs, once rows are gone. What `undoes` an update may go back to one class."""
     if old is None or new is None or old.reported == new.reported:
         return
     gone = quote(label for label in old.classes if label not in new.classes)
