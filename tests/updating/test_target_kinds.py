@@ -141,3 +141,11 @@ def test_a_merge_is_refused_in_either_order(good, bad):
     for ours, theirs in ((good, bad), (bad, good)):
         with pytest.raises(cf.CatfoldError, match="'y' was fitted on"):
             ours.merge(theirs)
+
+
+@pytest.mark.parametrize("labels", [[1, 0, 0], ["no", "yes", "yes"]])
+def test_weight_of_evidence_keeps_both_classes(labels):
+    with pytest.raises(cf.CatfoldError, match="'y' would have one class only"):
+        cf.WoEEncoder().fit(rows(labels), "y").forget(rows(labels[:1]), "y")
+    encoder = cf.WoEEncoder().partial_fit(rows(labels[1:]), "y")
+    encoder.partial_fit(rows(labels[:1]), "y").forget(rows(labels[:1]), "y")

@@ -43,6 +43,8 @@ def forget(model: Model, batch: Batch) -> Model:
     left = targets.narrowed(plan, left, removed.target)
     undoes = mark is not None and mark.origin != "fit" and history.marks[0].origin == "fit"
     targets.check_meaning(plan, held.target, left.target, undoes)
+    if not undoes:
+        targets.require_odds(plan, held, left)
     if held.timeline and removed.timeline:
         left = replace(left, timeline=held.timeline.without(removed.timeline))
     left = replace(left, seats=seats_in(plan, held))

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from catfold.errors import CatfoldError, quote, warn
+from catfold.features.feature import Need
+from catfold.features.smoothing.statistic import has_one_class
 from catfold.keys.values import NA_WORDS
 from catfold.model.plan import Plan
 from catfold.tallies.rounding import Form, Sums, with_sums
@@ -106,6 +108,17 @@ def check_meaning(plan: Plan, old: Target | None, new: Target | None, undoes: bo
         raise CatfoldError(
             f"without these rows {name_of(plan)} would have no {gone}, and the outputs would turn "
             f"into shares of {new.positive!r}. Learn other rows of {gone} first, or fit again."
+        )
+
+
+def require_odds(plan: Plan, held: Tallies, left: Tallies) -> None:
+    if Need.TWO_CLASSES not in plan.needs:
+        return
+    before, after = (has_one_class(x.labelled[plan.keys[0]]) for x in (held, left))
+    if after and not before:
+        raise CatfoldError(
+            f"without these rows {name_of(plan)} would have one class only, and so no odds for "
+            "weight of evidence. Learn other rows of their class first, or fit again."
         )
 
 
