@@ -135,12 +135,12 @@ def test_a_night_without_labels_in_a_lazy_table_or_a_file(lazy, catfold):
     assert cf.load("m").transform_one({"x": "a"}) == {"x": 0.5}
 
 
-@pytest.mark.parametrize(("good", "bad"), [([0, 1], [-999, 1]), ([*"ab"], [*"abc"])])
-def test_a_merge_is_refused_in_either_order(good, bad):
-    good, bad = plain().fit(rows(good), "y"), plain().fit(rows(bad), "y")
-    for ours, theirs in ((good, bad), (bad, good)):
-        with pytest.raises(cf.CatfoldError, match="'y' was fitted on"):
-            ours.merge(theirs)
+@pytest.mark.parametrize(("narrow", "wide"), [([0, 1], [-999, 1]), ([*"ab"], [*"abc"])])
+def test_a_merge_keeps_the_kind_of_the_first_target(narrow, wide):
+    narrow, wide = plain().fit(rows(narrow), "y"), plain().fit(rows(wide), "y")
+    with pytest.raises(cf.CatfoldError, match="'y' was fitted on"):
+        narrow.merge(wide)
+    assert wide.merge(narrow).target_type_ == wide.target_type_  # as when a shard lacks a class
 
 
 @pytest.mark.parametrize("labels", [[1, 0, 0], ["no", "yes", "yes"]])

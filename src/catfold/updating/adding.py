@@ -32,7 +32,6 @@ def merge(ours: Model, theirs: Model, allow_repeat: bool = False) -> Model:
         return ours
     checks.require_possible(ours.plan, in_one_piece=False)
     tallies, history, other = _sum(ours, theirs.tallies), history_of(ours), history_of(theirs)
-    targets.widened(theirs.plan, theirs.tallies, ours.tallies)  # refuses in either order
     if not allow_repeat:
         repeats.require_apart(ours.plan, history, other, theirs.tallies)
     # Several batches come as one sum, with a rounding that is none of theirs.
