@@ -130,7 +130,7 @@ def test_odds_need_rates_or_two_classes():
         cf.WoEEncoder(weight_type="count").fit(RATES, "y", "n")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*see the future")
 @pytest.mark.parametrize("scale", [10, 1 / 450, 1e-170, 1e170])
 @pytest.mark.parametrize(
     ("encoder", "target"),
