@@ -59,6 +59,8 @@ def _of_values(values: pa.Array) -> Numbers:
 
 def _of_texts(texts: pa.Array) -> Numbers:
     hashes = cell_hashes(texts) * ~matches(texts, f"(?i)^({NA_WORDS})$")
+    if not matches(texts, "|".join(f"(?:{pattern})" for pattern in _SPELT)).any():
+        return hashes  # one pass settles plain words
     short = ~matches(texts, r"^-?\d{16,}$")  # a float would round longer ids into each other
     for pattern, kind in _SPELT.items():
         if (fits := matches(texts, pattern) & short).any():

@@ -17,7 +17,7 @@ def update(model: Model, batch: Batch, allow_repeat: bool = False, lenient: bool
     """If `lenient`, the rows of a fit that was never updated only warn."""
     checks.require_possible(model.plan, in_one_piece=False)
     tallies = _sum(model, batch.tallies)
-    history, seen = history_of(model), batch.seen_by(model)
+    seen = batch.seen_by(model, history := history_of(model))
     if not seen.mark.rows:
         return model
     if batch.rows and not allow_repeat:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from catfold.features.feature import Need
+from catfold.kernels import threads
 from catfold.kernels.arrays import Column, Floats, Numbers, texts_to_arrow, to_arrow
 from catfold.keys.contents import cell_contents, in_column, mixed
 from catfold.keys.hashes import row_hashes
@@ -111,8 +112,8 @@ class Batch:
     tallies: Tallies
     read: Callable[[Collection[int]], Seen]  # given the probes to look for
 
-    def seen_by(self, model: Model) -> Seen:
-        seen = self.read([x for mark in history_of(model).marks for x in mark.probes])
+    def seen_by(self, model: Model, history: History) -> Seen:
+        seen = self.read([x for mark in history.marks for x in mark.probes])
         return replace(seen, mark=_with_sums(seen.mark, model, self.tallies))
 
     @cached_property
@@ -172,8 +173,9 @@ def _with_sums(mark: Mark, model: Model, tallies: Tallies) -> Mark:
 def _sketch(plan: Plan, tallies: Tallies, target: Target | None) -> tuple[float, ...]:
     """Of the weights and of the labels, as `target` reads them."""
     vocabulary, weights, labels = tallies.vocabulary, 0.0, 0.0
-    names = {name for key in plan.keys for name in key}
-    hashes = {name: cell_contents(vocabulary.levels[name,].values) for name in names}
+    levels = {name: vocabulary.levels[name,].values for key in plan.keys for name in key}
+    found = threads.spread(cell_contents, levels.values(), max(map(len, levels.values())))
+    hashes = dict(zip(levels, found, strict=True))
     for key in plan.keys:
         members = vocabulary.members(key).items()
         factors = _factors(row_hashes(hashes[name][codes] for name, codes in members))

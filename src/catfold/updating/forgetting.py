@@ -28,7 +28,7 @@ def forget(model: Model, batch: Batch) -> Model:
     checks.require_possible(plan, in_one_piece=False)
     if not removed.size:
         return model
-    history, seen = history_of(model), batch.seen_by(model)
+    seen = batch.seen_by(model, history := history_of(model))
     mark = repeats.find(history.marks, seen)
     mark = mark or repeats.find_by_sums(plan, history.marks, seen, removed)
     repeats.require_not_undone(history, seen, mark)
