@@ -34,6 +34,39 @@ def compare(job, ours, peer, theirs):
     row(job, duration(ours), peer, duration(theirs), f"{theirs / ours:.2g}")
 
 
+def sums_by_hand(table, y, earlier=None):
+    """Each column's rows and events by level, added to the earlier ones, and their means."""
+    rows = table.lazy().select(pl.all(), rows=pl.lit(1), events=pl.Series(y))
+    queries = []
+    for place, name in enumerate(table.columns):
+        sums = rows.group_by(name).agg(pl.col("rows", "events").sum())
+        if earlier:
+            sums = pl.concat([earlier[place].lazy().drop("mean"), sums]).group_by(name).sum()
+        prior = pl.sum("events") / pl.sum("rows")
+        queries.append(sums.with_columns(mean=(pl.col("events") + prior) / (pl.col("rows") + 1)))
+    return pl.collect_all(queries)
+
+
+def compare_updates(train, new, y):
+    train, new = pl.from_arrow(train), pl.from_arrow(new)
+    ours, theirs = cf.TargetEncoder().fit(train, y).encoding_, sums_by_hand(train, y)
+    for rows in (10_000, 2_000_000):
+        batch = new[:rows], y[:rows]
+        compare(
+            f"an update with {rows:,} more rows",
+            lambda batch=batch: ours.updated(*batch),
+            "Polars by hand, which notices no repeat",
+            lambda batch=batch: sums_by_hand(*batch, theirs),
+        )
+    grown = ours.updated(new, y)
+    compare(
+        "`forget` of those 2M rows",
+        lambda: grown.without(new, y),
+        "a new fit on the others",
+        lambda: cf.TargetEncoder().fit(train, y),
+    )
+
+
 def main():
     train, new, y = tables(2_000_000, keys="mixed", seed=2)
     X, Z = train.to_pandas(), new.to_pandas()
@@ -62,6 +95,7 @@ def main():
         "feature-engine's stability index",
         lambda: DropHighPSIFeatures(variables="all").fit(Z),
     )
+    compare_updates(train, new, y)
     compare(
         "`save`",
         lambda: encoder.save("m"),

@@ -74,7 +74,9 @@ class Smoothed(Feature):
         statistic, fixed = self.estimator(target), self._fixed_rule(field, tallies)
         kind = "" if Need.NUMBERS in self.needs else "binary" if target.rates else target.kind
         views = self._wider_folds(field, tallies)
-        ever = self.learn(replace(field, recencies=()), tallies) if field.recency else None
+        all_time = tallies.labelled[field.chain[0]].overall if field.recency else None
+        is_capped = field.recency and not fixed
+        ever = self.learn(replace(field, recencies=()), tallies) if is_capped else None
         links: list[Link] = []
         # The parents' values: as they are reported, and as each fold has them without the shared
         # prior, so that no strength depends on a fold's own labels.
@@ -91,15 +93,15 @@ class Smoothed(Feature):
                 rule = _no_stronger(rule, ever.links[len(links)].rule)
             if above is None or blind is None:
                 overall, prior = blocks.overall, self._prior(blocks, rule, centre, fixed)
-                if ever:  # as training rows have it
+                if all_time:  # as training rows have it
                     told = statistic.evidence(overall).weight.any()
-                    prior = centre = statistic.overall(overall if told else ever.overall)
+                    prior = centre = statistic.overall(overall if told else all_time)
                 above, blind = prior, centre
             links.append(Link(key, pool, rule, pool.for_levels(blocks.values(rule, above, prior))))
             if key != field.key:
                 above, blind = (pool.for_levels(blocks.values(rule, x)) for x in (above, blind))
         finished = statistic.finish(prior, statistic.evidence(overall), prior)
-        return Chain(statistic, links, ever.overall if ever else overall, finished, views)
+        return Chain(statistic, links, all_time or overall, finished, views)
 
     def _observe(
         self, blocks: Blocks, tallies: Tallies, key: Key, pool: Pool, fixed: Rule | None

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Column, Numbers, gather, texts_to_arrow, to_arrow, to_numpy
 from catfold.keys.distinct import distinct
-from catfold.keys.hashes import cell_hashes
 from catfold.keys.kept import key_hashes
-from catfold.keys.values import NA_WORDS, NUMBER, Spelling, is_number, is_text, matches
+from catfold.keys.values import NA_WORDS, NUMBER, Spelling, is_number, is_text, matches, standard
 
 _DATE, _CLOCK = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SPELT = {
@@ -21,23 +20,31 @@ _SPELT = {
     f"^{_DATE}({_CLOCK})?$": pa.timestamp("us"),
     rf"^{_DATE}{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)$": pa.timestamp("us", "UTC"),
 }
+_MISSING = f"(?i)^({NA_WORDS})$"
+_NOT_A_WORD = "|".join(f"(?:{pattern})" for pattern in (_MISSING, *_SPELT))
 
 
-def in_column(name: str, cells: Numbers) -> Numbers:
-    """What the hashes of a column's cells add to their rows'. A missing cell is as no column."""
-    hashes = mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace"))))
-    return np.where(cells == 0, cells, hashes)
+def in_column(name: str, column: Column) -> Numbers:
+    """What a column's cells add to the hashes of their rows. A missing cell is as no column."""
 
+    def salted(cells: Numbers) -> Numbers:
+        hashes: Numbers = mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace"))))
+        return hashes * (cells != 0)
 
-def cell_contents(column: Column) -> Numbers:
-    """0 for a missing cell."""
     if pa.types.is_floating(column.type):
-        return _of_numbers(to_numpy(column.cast(pa.float64()), np.nan))
+        return salted(_of_numbers(to_numpy(column.cast(pa.float64()), np.nan)))
     try:
-        values, codes = distinct(column, "", Spelling(trim=True))
+        values, codes = distinct(column, "", Spelling())
     except CatfoldError, pa.ArrowException:  # lists and the like
-        return key_hashes(texts_to_arrow(list(map(str, column.to_pylist()))))
-    return gather(_of_values(values) * to_numpy(values.is_valid()), codes)
+        return salted(key_hashes(texts_to_arrow(list(map(str, column.to_pylist())))))
+    return gather(salted(level_contents(values)), codes)
+
+
+def level_contents(values: pa.Array) -> Numbers:
+    """0 for a missing one."""
+    values = standard(values, Spelling(trim=True))
+    hashes: Numbers = _of_values(values) * to_numpy(values.is_valid())
+    return hashes
 
 
 def _of_values(values: pa.Array) -> Numbers:
@@ -58,9 +65,10 @@ def _of_values(values: pa.Array) -> Numbers:
 
 
 def _of_texts(texts: pa.Array) -> Numbers:
-    hashes = cell_hashes(texts) * ~matches(texts, f"(?i)^({NA_WORDS})$")
-    if not matches(texts, "|".join(f"(?:{pattern})" for pattern in _SPELT)).any():
+    hashes = key_hashes(texts)
+    if not matches(texts, _NOT_A_WORD).any():
         return hashes  # one pass settles plain words
+    hashes[matches(texts, _MISSING)] = 0
     short = ~matches(texts, r"^-?\d{16,}$")  # a float would round longer ids into each other
     for pattern, kind in _SPELT.items():
         if (fits := matches(texts, pattern) & short).any():

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from catfold.errors import CatfoldError, quote
+from catfold.kernels import threads
+from catfold.kernels.arrays import Key
 from catfold.model import checks
 from catfold.model.history import History
 from catfold.model.model import Model
@@ -52,13 +54,17 @@ def _sum(model: Model, added: Tallies) -> Tallies:
     plan, held = model.plan, model.tallies
     target = targets.widened(plan, held, added)
     both, codes = held.joined(added, later=True)
-    sums = {}
-    for key in {**held.counts, **added.counts}:
+
+    def add(key: Key) -> Sums:
         own = [x.labelled[key] for x in (held, added) if key in x.labelled]
         # A tally of no weight has no scale of its own to impose.
         unit = max((x.unit for x in own if x.weight.any()), default=1.0)
         form = Form(target, unit if any(x.uneven for x in own) else None, both.vocabulary.size(key))
-        sums[key] = Sums.of(held, key, form).plus(Sums.of(added, key, form, codes.get(key)))
+        return Sums.of(held, key, form).plus(Sums.of(added, key, form, codes.get(key)))
+
+    keys = list({**held.counts, **added.counts})
+    largest = max(map(both.vocabulary.size, keys), default=0)
+    sums = dict(zip(keys, threads.spread(add, keys, largest), strict=True))
     tallies = with_sums(replace(both, target=target, seats=seats_in(plan, held)), sums)
     checks.require_tallied(plan, tallies)
     return tallies

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import exp, lgamma, log
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow as pa
 from catfold.features.feature import Need
 from catfold.kernels import threads
 from catfold.kernels.arrays import Column, Floats, Numbers, texts_to_arrow, to_arrow
-from catfold.keys.contents import cell_contents, in_column, mixed
+from catfold.keys.contents import in_column, level_contents, mixed
 from catfold.keys.hashes import row_hashes
 from catfold.model.history import History, Mark, Request
 from catfold.model.model import Model
@@ -41,15 +42,20 @@ class Cells:
         own = {} if self.y is None else {"\0y": self.y}
         if self.weight is not None:
             own["\0weight"] = to_arrow(self.weight, self.weight == 1)
-        total, is_fine, is_blind = np.zeros(self.size, np.uint64), False, False
-        for name in (*names, *own):
+        total, lock = np.zeros(self.size, np.uint64), Lock()
+
+        def add(name: str) -> bool | None:
             try:
                 column = own[name] if name in own else self.columns[name]
-                total += in_column(name, cell_contents(column))
-                is_fine = is_fine or _is_fine(column)
+                hashes = in_column(name, column)
             except KeyError, OverflowError, ValueError, pa.ArrowException:
-                is_blind = True  # any column may pass through
-        return mixed(total), is_fine, is_blind
+                return None  # any column may pass through
+            with lock:
+                np.add(total, hashes, out=total)
+            return _is_fine(column)
+
+        are_fine = threads.spread(add, (*names, *own), self.size)
+        return mixed(total), any(are_fine), None in are_fine
 
 
 @dataclass(frozen=True)
@@ -174,7 +180,7 @@ def _sketch(plan: Plan, tallies: Tallies, target: Target | None) -> tuple[float,
     """Of the weights and of the labels, as `target` reads them."""
     vocabulary, weights, labels = tallies.vocabulary, 0.0, 0.0
     levels = {name: vocabulary.levels[name,].values for key in plan.keys for name in key}
-    found = threads.spread(cell_contents, levels.values(), max(map(len, levels.values())))
+    found = threads.spread(level_contents, levels.values(), max(map(len, levels.values())))
     hashes = dict(zip(levels, found, strict=True))
     for key in plan.keys:
         members = vocabulary.members(key).items()
@@ -182,7 +188,7 @@ def _sketch(plan: Plan, tallies: Tallies, target: Target | None) -> tuple[float,
         weights += float((factors * tallies.counts[key].weight).sum())
         if target and tallies.target and bool(target.classes) == bool(tallies.target.classes):
             sums = tallies.labelled[key].retarget(tallies.target, target).sums[:, 0]
-            classes = _factors(cell_contents(texts_to_arrow(list(map(str, target.reported)))))
+            classes = _factors(level_contents(texts_to_arrow(list(map(str, target.reported)))))
             labels += float((classes[:, None] * sums * factors).sum())
     return weights, labels
 
