@@ -14,7 +14,7 @@ from tables import close, trips
 import catfold as cf
 
 # Labels are late here on purpose.
-pytestmark = pytest.mark.filterwarnings("ignore:labels come so late")
+pytestmark = pytest.mark.filterwarnings("ignore:labels come so late|.* holds no earlier label")
 START = pd.Timestamp("1969-12-20")  # so that some times are below zero
 
 
@@ -90,6 +90,7 @@ def test_values_are_those_of_every_pair(past, smooth, target, weight, in_order, 
 
 
 @pytest.mark.parametrize("gap", [150, 990, 1_030, 10**6])
+@pytest.mark.filterwarnings("ignore:the newest rows lie so far")
 def test_a_long_silence_loses_neither_means_nor_shares(gap, kernels):
     data = pd.DataFrame({"x": list("aabab"), "t": [0, 1, 2, 2 + gap, 3 + gap]})
     past = cf.Past("t", half_life=1)
@@ -290,9 +291,11 @@ DAILY["y"] += DAILY.index % 7 / 7
 @pytest.mark.parametrize(
     ("past", "data", "message"),
     [
-        (cf.Past("t", 30, half_life=7), DAILY, "so late for the half_life of 7 on column 't'"),
+        (cf.Past("t", 10, half_life=7), DAILY, "so late for the half_life of 7 on column 't'"),
         (cf.Past("t", known_at="k", window=7), DAILY.assign(k=DAILY.t + 30), "so late for the win"),
         (cf.Past("t", window=0.5), DAILY, "holds no earlier label"),
+        (cf.Past("t", window=7), DAILY.assign(t=DAILY.t // 25 * 30), "holds no earlier label"),
+        (cf.Past("t", half_life=0.1), DAILY, "holds no earlier label"),
         (cf.Past("t", window=7), DAILY.assign(y=DAILY.y.mask(DAILY.t >= 90)), "far fewer labelled"),
         (
             cf.Past("t", half_life=7),
@@ -300,11 +303,39 @@ DAILY["y"] += DAILY.index % 7 / 7
             "mistyped",
         ),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_spans_that_leave_little_to_go_by_warn(past, data, message):
     with pytest.warns(cf.CatfoldWarning, match=message):
         cf.TargetEncoder("x", cv=past).fit_transform(data, "y")
+
+
+@pytest.mark.parametrize("span", [{"half_life": 7}, {"window": 7}], ids=str)
+@pytest.mark.parametrize("times_kept", [5, 1_000])
+def test_a_batch_with_a_far_date_warns_until_it_is_forgotten(monkeypatch, span, times_kept):
+    monkeypatch.setattr("catfold.model.periods.MOST_TIMES", times_kept)
+    encoder = cf.TargetEncoder("x", cv=cf.Past("t", **span)).fit(DAILY[:-10], "y")
+    stray = DAILY[-10:].assign(t=465 + np.arange(10) / 10)
+    for batch in (stray, DAILY[-10:]):
+        with pytest.warns(cf.CatfoldWarning, match="so far after all others"):
+            encoder.partial_fit(batch, "y")
+    assert encoder.forget(stray, "y").table("x")["count"].sum() == len(DAILY)
+
+
+@pytest.mark.filterwarnings("error::catfold.CatfoldWarning")
+def test_a_pause_of_a_half_life_is_no_cause_to_warn():
+    rows = pd.concat([DAILY, DAILY[:2].assign(t=108)])
+    encoder = cf.TargetEncoder("x", cv=cf.Past("t", half_life=7)).fit(rows, "y")
+    assert encoder.transform_one({"x": "a"})["x"] > 2.5
+
+
+def test_encoders_that_age_by_different_columns_do_not_merge():
+    first, second = (
+        cf.TargetEncoder("x", cv=cf.Past(time, half_life=7)).fit(rows.assign(u=rows.t), "y")
+        for time, rows in (("t", DAILY[:500]), ("u", DAILY[500:]))
+    )
+    with pytest.raises(cf.CatfoldError, match="different columns: 't', 'u'"):
+        first.merge(second)
 
 
 @pytest.mark.filterwarnings("error::catfold.CatfoldWarning")

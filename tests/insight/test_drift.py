@@ -44,7 +44,7 @@ def test_a_shift_is_found_and_sized(replacement):
     new["city"] = new.city.where(new.id % 5 > 0, replacement)
     city, shop = encoder.drift(new, fail_above=0.1).to_dict("records")
     assert (city["drifted"], shop["drifted"]) == (True, False)
-    assert city["shift"] == pytest.approx(0.17, abs=0.04)
+    assert city["shift"] == pytest.approx(0.18, abs=0.04)
     assert city["moved_most"].startswith(replacement or "(missing)")
     close(
         [city["unseen_share"], city["missing_share"]],
@@ -386,3 +386,57 @@ def test_one_wild_label_is_no_drift():
     encoder = cf.TargetEncoder("x").fit(X, y)
     assert not encoder.drift(X, np.where(X.index == 5, 1e4, y)).drifted[0]
     assert encoder.drift(X, np.where(is_a, y, 100 + 30 * y)).drifted[0]
+
+
+def amounts(seed, rows):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 10, rows)
+    return pd.DataFrame({"x": x.astype(str), "y": 100 + 10 * x + rng.normal(0, 10, rows)})
+
+
+def test_a_wild_label_that_was_learned_neither_fails_nor_hides_a_day():
+    old, new = amounts(0, 20_000), amounts(1, 2_000)
+    encoder = cf.TargetEncoder("x").fit(old, old.y.mask(old.index == 0, 99_999))
+    reasons = [encoder.drift(new, y).means_reason[0] for y in (new.y, 300 - new.y, 0 * new.y)]
+    assert reasons == ["", "means reversed", "labels lost"]
+
+
+@pytest.mark.parametrize(("zeros", "reason"), [(0, "labels lost"), (0.99, "")])
+def test_zeros_are_lost_labels_unless_they_are_usual(zeros, reason):
+    rng, old = np.random.default_rng(0), amounts(0, 20_000)
+    sales = rng.lognormal(0, 1.3, len(old)) * (rng.random(len(old)) >= zeros)
+    encoder = cf.TargetEncoder("x").fit(old, sales)
+    assert encoder.drift(old[:300], np.zeros(300)).means_reason[0] == reason
+
+
+@pytest.mark.parametrize("span", [{"half_life": 7}, {"window": 1}], ids=str)
+def test_new_codes_fail_though_the_recent_rows_are_all_rare(span):
+    rng = np.random.default_rng(0)
+    old = pd.DataFrame({"x": rng.integers(0, 5_000, 36_000).astype(str)})
+    encoder = cf.TargetEncoder("x", cv=cf.Past("t", **span))
+    encoder.fit(old.assign(t=old.index // 200), rng.random(len(old)))
+    assert [encoder.drift(x).reason[0] for x in (old[:200], "z" + old[:200])] == [
+        "",
+        "unseen levels",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*mistyped date")
+def test_all_rows_stand_in_for_a_span_that_has_too_few():
+    old = amounts(0, 5_000).assign(t=lambda d: d.index // 100)
+    encoder = cf.TargetEncoder("x", cv=cf.Past("t", window=7)).fit(old, "y")
+    encoder.partial_fit(old[:1].assign(t=999), "y")
+    assert encoder.drift(old, 300 - old.y).means_reason[0] == "means reversed"
+    assert encoder.drift(old.assign(x="1")).reason[0] == "constant"
+
+
+def test_a_sparse_column_is_judged_by_the_rows_that_have_a_value():
+    old = amounts(0, 20_000)[["x"]].pipe(lambda d: d.where(pd.Series(d.index % 10 == 0), axis=0))
+    encoder = cf.FrequencyEncoder().fit(old)
+    assert encoder.drift("z" + old[:2_000]).reason[0] == "unseen levels"
+    assert not encoder.drift(pd.concat([old[:100], "z" + old[:100]])).drifted[0]
+
+
+def test_ids_that_all_go_missing_show_in_the_index():
+    encoder = cf.FrequencyEncoder("x").fit(counted([1] * 5_000))
+    assert encoder.drift(pd.DataFrame({"x": [None] * 500})).psi[0] > 1

@@ -95,6 +95,16 @@ def test_a_declared_level_keeps_its_code_when_its_update_is_undone(given):
     assert codes(encoder.partial_fit(ordered("m")).forget(ordered("m")), "lmh") == [0, 1, 2]
 
 
+def test_a_declared_name_that_was_erased_comes_back_only_with_a_row():
+    def ordered(letters):
+        return frame(letters).astype(pd.CategoricalDtype([*"lmh"], ordered=True))
+
+    encoder = cf.OrdinalEncoder().fit(ordered("lmh")).forget(ordered("m"))
+    assert codes(encoder.partial_fit(ordered("hh")), "lmh") == [0, -1, 2]
+    assert "m" not in encoder.table("x")["level"].tolist()
+    assert codes(encoder.partial_fit(ordered("m")), "lmh") == [0, 3, 2]
+
+
 def test_the_shell_keeps_them_too(catfold):
     frame("bc").to_csv("a.csv", index=False)
     frame("a").to_csv("b.csv", index=False)

@@ -205,6 +205,7 @@ def test_a_batch_is_not_forgotten_twice():
 
 @pytest.mark.parametrize("span", [{"half_life": 3}, {"window": 6}], ids=str)
 @pytest.mark.parametrize("late", [False, True], ids=["same days", "2099"])
+@pytest.mark.filterwarnings("ignore:the newest rows lie so far")
 def test_rows_in_time(tmp_path, span, late):
     data = DATA.assign(when=pd.Timestamp("2024-01-01") + pd.to_timedelta(DATA.day, "D"))
     data = data.assign(known=data.when.where(data.id % 9 > 0) + pd.Timedelta(days=1))
@@ -269,7 +270,7 @@ def test_joint_says_how_far_behind_it_is(catfold):
 def test_a_light_row_outlives_an_erasure_beside_a_heavy_batch():
     X = pd.DataFrame({"x": ["a"] * 4})
     encoder = plain().fit(X, [0, 1, 1, 0]).partial_fit(X[:1], [1], [1e14])
-    encoder.forget(X[:1], [1]).forget(X[:1], [1], [1e14])
+    encoder.forget(X[:1], [1], [1]).forget(X[:1], [1], [1e14])
     close(encoder.transform_one({"x": "a"})["x"], 1 / 3)
 
 
@@ -341,6 +342,64 @@ def test_a_batch_goes_whichever_columns_pass_through(rows):
     same(encoder, cf.TargetEncoder("shop").fit(FIRST, "late"))
 
 
+def test_a_retry_does_not_take_another_batch_with_the_same_tallies():
+    first, second = SECOND.assign(exported="mon"), SECOND.assign(exported="tue")
+    encoder = cf.TargetEncoder("shop").fit(FIRST, "late").partial_fit(first, "late")
+    encoder.partial_fit(second, "late").forget(second, "late")
+    with again:
+        encoder.forget(second, "late")
+    encoder.forget(SECOND.assign(exported="wed"), "late")
+    with again:
+        encoder.forget(first, "late")
+
+
+def test_a_few_rows_are_not_taken_for_a_batch_that_adds_up_alike():
+    old, new = (pd.DataFrame({"x": "a", "id": range(n, n + 10), "y": [0, 1] * 5}) for n in (0, 50))
+    encoder = cf.TargetEncoder("x").fit(pd.concat([old, old.assign(x="b")]), "y")
+    encoder.partial_fit(new, "y").forget(old, "y")
+    with pytest.raises(cf.CatfoldError, match="count twice"):
+        encoder.partial_fit(new, "y")
+    assert encoder.forget(new, "y").table("x")["count"].tolist() == [10]
+
+
+def test_a_retry_is_refused_after_many_requests_and_without_ids():
+    rows = FIRST[["id", "shop"]]
+    encoder = cf.FrequencyEncoder("shop").fit(rows)
+    for start in range(0, 200, 10):
+        encoder.forget(rows[start : start + 10])
+    with again:
+        encoder.forget(rows[:10])
+    encoder = cf.FrequencyEncoder().fit(DATA[["shop"]]).partial_fit(SECOND[["shop"]])
+    with again:
+        encoder.forget(SECOND[["shop"]]).forget(SECOND[["shop"]])
+
+
+def test_rows_at_other_times_are_refused():
+    encoder = cf.TargetEncoder("shop", cv=cf.Past("day", half_life=30)).fit(DATA, "late")
+    with pytest.raises(cf.CatfoldError, match=r"column 'day'.*same zone"):
+        encoder.forget(SECOND.assign(day=SECOND.day + 1 / 24), "late")
+
+
+def test_weight_of_evidence_keeps_its_odds_if_the_fit_lost_its_events():
+    rows = DATA[["id", "shop"]].assign(y=DATA.id % 2)
+    encoder = cf.WoEEncoder("shop").fit(rows[:300], "y").partial_fit(rows[300:], "y")
+    encoder.forget(rows[:300].query("y == 1"), "y")
+    with pytest.raises(cf.CatfoldError, match="no odds"):
+        encoder.forget(rows[300:], "y")
+
+
+@pytest.mark.parametrize("kind", ["relative", "counts"])
+def test_weights_given_as_values_are_missed_too(catfold, kind):
+    encoder = cf.TargetEncoder("shop", weight_type=kind).fit(FIRST, "late", FIRST.id % 3 + 1)
+    encoder.save("m")
+    SECOND.to_csv("b.csv", index=False)
+    assert "--weight" in catfold("update m b.csv", fails=True).output
+    with pytest.raises(cf.CatfoldError, match="weighted rows"):
+        encoder.forget(FIRST[:20], "late")
+    with pytest.warns(cf.CatfoldWarning, match="weighted rows"):
+        encoder.partial_fit(SECOND, "late")
+
+
 def test_weights_are_not_left_out_in_silence(lazy):
     for table in (pd.DataFrame, lambda x: lazy(pa.table(x.reset_index(drop=True)))):
         encoder = cf.TargetEncoder("shop").fit(FIRST, "late", "weight")
@@ -348,7 +407,7 @@ def test_weights_are_not_left_out_in_silence(lazy):
             encoder.forget(table(FIRST[:20]), "late")
         with pytest.warns(cf.CatfoldWarning, match="sample_weight='weight'"):
             encoder.partial_fit(table(SECOND), "late")
-        encoder.forget(table(SECOND.drop(columns="weight")), "late")
+        encoder.forget(table(SECOND.assign(weight=1)), "late", "weight")
 
 
 @pytest.mark.filterwarnings("default::catfold.CatfoldWarning")

@@ -97,6 +97,13 @@ def test_a_forgotten_batch_may_be_learned_again(pieces):
         encoder.forget(LATER[:9], "late").partial_fit(LATER, "late")
 
 
+def test_forgetting_other_rows_of_the_same_few_kinds_leaves_a_batch_known():
+    rows = DATA[["flag", "late"]]
+    encoder = cf.TargetEncoder("flag").fit(rows[:300], "late").partial_fit(rows[300:], "late")
+    with twice:
+        encoder.forget(rows[:99], "late").partial_fit(rows[300:], "late")
+
+
 @pytest.mark.parametrize("day", [pd.Timestamp("2024-01-01").date(), 7, "monday", 2**60])
 def test_the_days_of_a_panel_are_different(hashed, day):
     step = {str: "!", int: 1}.get(type(day), pd.Timedelta(days=1))

@@ -62,7 +62,7 @@ def _batch(model: Model, path: Paths, flags: dict[str, Any]) -> Batch:
         raise CatfoldError("the encoder does not know its target's column. Name it with --target.")
     plan = replace(model.plan, target=target, weight=weight or model.plan.weight)
     data = TrainingFile.later(path, take_read_options(flags), model, plan)
-    check_given(model.plan, data.table.names, plan.target, plan.weight, forgets=False)
+    check_given(model, data.table.names, plan.target, plan.weight, strict=True)
 
     def read(wanted: Collection[int]) -> Seen:
         tables = ((x, data.rows(x)) for x in data.tables("Checking", data.table.names))

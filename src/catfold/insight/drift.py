@@ -11,7 +11,7 @@ from catfold import routes
 from catfold.errors import CatfoldError, quote, warn
 from catfold.features.field import Field
 from catfold.features.target import TargetStatistic
-from catfold.insight.gate import Gate
+from catfold.insight.gate import UNSEEN_LEVELS, Gate
 from catfold.insight.means import MeansShift
 from catfold.insight.shift import Shift
 from catfold.insight.wording import cell, level_names, shorten
@@ -20,11 +20,13 @@ from catfold.keys.vocabulary import Vocabulary
 from catfold.model.model import Model
 from catfold.model.plan import Plan
 from catfold.tallies.periods import counts_now, tally_now
+from catfold.tallies.recency import Recency
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
 
 MOVERS = 3
+FEW_RECENT = 20  # rows; a span with fewer could show no shift, so all rows stand in
 # So that a day whose labels have yet to come has the same columns as any other.
 _NO_MEANS = {
     "means_drifted": False,
@@ -81,14 +83,18 @@ def drift_table(plan: Plan, model: Model, new: Tallies, gate: Gate) -> pa.Table:
     for field in plan.fields:
         key, size = field.key, vocabulary.size(field.key)
         recency = max(model.plan.field(field.columns).recencies, key=lambda x: x.span, default=None)
-        before = counts_now(old, key, recency).padded(size).rows
-        if recency:  # faded rows are fractions, and the tests count whole ones
-            before = np.rint(before) if before.max() > 0.5 else np.ceil(before)
         now = new.counts[key].regroup(codes[key], size).rows
-        entry = {"column": field.name} | _levels(vocabulary, key, before, now, gate)
+        entry = _levels(vocabulary, key, old.counts[key].padded(size).rows, now, gate)
+        # The recent rows of many rare levels expect unseen ones, and would hide a change of codes.
+        if recency and entry["reason"] != UNSEEN_LEVELS:
+            # Faded rows are fractions, and the tests count whole ones.
+            before = np.rint(counts_now(old, key, recency).padded(size).rows)
+            if before.sum() >= FEW_RECENT:
+                entry = _levels(vocabulary, key, before, now, gate)
+        entry = {"column": field.name} | entry
         if labelled and old.target and new.target:
             target = old.target.union(new.target, plan.measure.target_type, plan.measure.positive)
-            first = tally_now(old, key, recency).retarget(old.target, target).padded(size)
+            first = _labelled_before(old, key, recency).retarget(old.target, target).padded(size)
             later = new.labelled[key].retarget(new.target, target).regroup(codes[key], size)
             entry |= _means(vocabulary, key, first, later, target, gate)
             entry["drifted"] = entry["drifted"] or entry["means_drifted"]
@@ -96,6 +102,12 @@ def drift_table(plan: Plan, model: Model, new: Tallies, gate: Gate) -> pa.Table:
             entry |= _NO_MEANS
         entries.append(entry)
     return pa.Table.from_pylist(entries)
+
+
+def _labelled_before(old: Tallies, key: Key, recency: Recency | None) -> Tally:
+    recent = tally_now(old, key, recency)
+    rows = recent.overall.weight / (recent.overall.row_weight() + TINY)
+    return recent if rows.sum() >= FEW_RECENT else old.labelled[key]
 
 
 def _levels(

@@ -6,11 +6,10 @@ from typing import Any
 
 from catfold.errors import CatfoldError
 from catfold.insight.means import MeansShift
-from catfold.insight.shift import FALSE_ALARMS, Shift
+from catfold.insight.shift import FALSE_ALARMS, FULL_DAY, Shift
 
 LEVELS, MEANS = 0.25, 0.3
-# One group booking can be most of a small day, so fewer rows count as a part of this many.
-FULL_DAY = 200
+UNSEEN_LEVELS = "unseen levels"
 LEAST_LOST = 20  # rows; a lopsided column is often constant over fewer
 
 
@@ -42,7 +41,7 @@ class Gate:
         collapsed = shift.lost > LEAST_LOST and self.levels <= LEVELS
         faults = {
             "missing values": large and shift.missing.excess > least,
-            "unseen levels": large and shift.unseen.excess > least,
+            UNSEEN_LEVELS: large and shift.unseen.excess > least,
             "constant": collapsed or (large and shift.lost > 0),
             "new mix": mixed,
         }

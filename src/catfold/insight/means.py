@@ -11,6 +11,7 @@ from math import exp, sqrt
 import numpy as np
 
 from catfold.features.smoothing.statistic import Mean, Spread
+from catfold.features.smoothing.strength import wild_levels
 from catfold.kernels.arrays import Codes, Floats, Mask
 from catfold.tallies.tally import Tally
 from catfold.tallies.target import Target
@@ -39,14 +40,15 @@ class MeansShift:
     def between(cls, before: Tally, now: Tally, target: Target) -> MeansShift:
         """From one view of the same levels. Only those with labels in both are compared."""
         shift = cls._in_effects(before, now, target)
-        lost = _rows_lost(before.overall, now.overall, target) if before.weight.any() else 0.0
+        lost = _rows_lost(before, now.overall, target) if before.weight.any() else 0.0
         return replace(shift, lost=lost, p_value=min(shift.p_value, exp(-lost) * 2))
 
     @classmethod
     def _in_effects(cls, before: Tally, now: Tally, target: Target) -> MeansShift:
         compared = (before.weight[0] > 0) & (now.weight[0] > 0)
         if target.kind == "continuous" and not target.rates:
-            compared &= ~_hold_outliers(before, now)
+            tame = ~wild_levels(before)[0]
+            compared &= tame & ~_hold_outliers(before.each(lambda array: array * tame), now)
         shared = np.flatnonzero(compared)
         if len(shared) < 2:
             return cls()
@@ -71,20 +73,25 @@ class MeansShift:
 
 
 def _rows_lost(before: Tally, now: Tally, target: Target) -> float:
-    """From the tallies of all levels together."""
+    """`now` has all levels together."""
     rows = float(np.sum(now.weight / now.row_weight()))
     if target.kind == "continuous" and not target.rates:
-        old, new = ((x.squares - x.explained() > ROUNDING * x.squares).all() for x in (before, now))
-        return rows - 1 if old and not new and not _is_mostly(before, now) else 0.0
-    shares = (np.ravel(x.sums / x.weight) for x in (before, now))
+        varies = (now.squares - now.explained() > ROUNDING * now.squares).all()
+        return 0.0 if varies else (rows - 1) * _share_unlike(before, now.sums / now.weight)
+    shares = (np.ravel(x.sums / x.weight) for x in (before.overall, now))
     due, found = (x if target.kind == "multiclass" else np.append(x, 1 - x) for x in shares)
     return rows * float(due[found < ROUNDING].sum())
 
 
-def _is_mostly(before: Tally, now: Tally) -> bool:
-    """Whether the one label of `now` may be the usual one, as 0 is among insurance claims."""
-    gap = before.shifted(-now.sums / now.weight)
-    return bool(gap.explained().sum() < 0.25 * gap.squares.sum())
+def _share_unlike(tally: Tally, label: Floats) -> float:
+    """At least so many rows had another label. Few may, as 0 is usual among insurance claims.
+
+    In each level, the gaps' squared mean over their mean square bounds it, by Cauchy-Schwarz.
+    """
+    gap = tally.shifted(-label)
+    differs = gap.squares > ROUNDING * (tally.squares + tally.weight * label**2)
+    shares = gap.explained() / np.where(differs, gap.squares, np.inf)
+    return float((shares * tally.weight).sum() / tally.weight.sum())
 
 
 def _hold_outliers(before: Tally, now: Tally) -> Mask:

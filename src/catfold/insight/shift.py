@@ -15,6 +15,8 @@ import numpy as np
 from catfold.kernels.arrays import Codes, Floats, Mask, sum_by
 
 FALSE_ALARMS = 0.001
+# One group booking can be most of a small day, so fewer rows count as a part of this many.
+FULL_DAY = 200
 LEAST_EXPECTED = 8  # rows of the smaller sample in a bin
 # Below this a level's count says more about how rows cluster than about how common it is: a day
 # has each flight once, a patient books twice, and a day of the fit has no unseen level.
@@ -28,11 +30,13 @@ class Share:
 
     found: float
     expected: float
+    most: float = 1.0
 
     @property
     def excess(self) -> float:
         """The share of the other rows that have become so."""
-        return (self.found - self.expected) / (1 - self.expected) if self.expected < 1 else 0.0
+        others = self.most - self.expected
+        return (self.found - self.expected) / others if others > 0 else 0.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,10 @@ class Shift:
         trained, rows = before.sum(), now.sum()
         old, new = before / trained, now / rows
         least = LEAST_EXPECTED * (trained + rows) / min(trained, rows)
-        unseen = Share(now[before == 0].sum() / rows, np.count_nonzero(before == 1) / trained)
+        # A column that is mostly missing is judged by the rows that have a value.
+        filled = min(max(1 - new[missing & (before > 0)].sum(), FULL_DAY / rows), 1.0)
+        alone = np.count_nonzero(before == 1) / trained
+        unseen = Share(now[before == 0].sum() / rows, alone, filled)
         # The false alarms are shared out: a half to the bins, and a quarter to each other test.
         binned, moved = _chi_square(before, now, _bins(before + now, least))
         surges = 4 * _surge_chances(before, now, before + now < least)
@@ -125,9 +132,10 @@ def _unseen_chance(unseen: float, rows: float, before: Floats) -> float:
 def _psi(before: Floats, now: Floats, least: float, surged: Mask, unseen: Share) -> float:
     """Unseen rows have one bin, but for the expected share, which stays with the rare levels."""
     totals, trained, rows = before + now, before.sum(), now.sum()
+    rare = (totals < least) & ~surged
     # Each bin adds its noise to the index, so there are fewer than in the test.
     least = np.clip(PSI_SHARE * totals.sum(), least, least * PSI_EXPECTED / LEAST_EXPECTED)
-    usual = min(unseen.found, unseen.expected)
+    usual = min(now[rare & (before == 0)].sum() / rows, unseen.expected)
     bins = _bins(np.where(before > 0, totals, 0), least, surged & (before > 0))
     old, new = sum_by(bins, before, 0) / trained, sum_by(bins, now * (before > 0), 0) / rows
     new[bins[np.argmax(before == 1)]] += usual

@@ -28,8 +28,8 @@ def in_column(name: str, column: Column) -> Numbers:
     """What a column's cells add to the hashes of their rows. A missing cell is as no column."""
 
     def salted(cells: Numbers) -> Numbers:
-        hashes: Numbers = mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace"))))
-        return hashes * (cells != 0)
+        hashes = mixed(cells + np.uint64(zlib.crc32(name.encode(errors="replace"))))
+        return np.where(cells == 0, cells, hashes)
 
     if pa.types.is_floating(column.type):
         return salted(_of_numbers(to_numpy(column.cast(pa.float64()), np.nan)))

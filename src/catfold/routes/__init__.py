@@ -105,11 +105,9 @@ def _batch(model: Model, X: Any, y: Any, weight: Any, forgets: bool = False) -> 
         return lazy.batch_of(model, X, y, weight, forgets)
     _require_vectors(y=y, sample_weight=weight)
     rows = rows_of(plan, frame := apply.aligned(plan, X), y, weight)
-    check_given(plan, frame.names, y, weight, forgets)
-    cells, given = (
-        Cells(frame.rows, frame, rows.y, rows.weight),
-        columns_given(frame, rows, y, weight),
-    )
+    check_given(model, frame.names, y, weight, strict=forgets)
+    cells = Cells(frame.rows, frame, rows.y, rows.weight)
+    given = columns_given(frame, rows, y, weight)
     return Batch(batches.tallies_of(plan, rows, Split()), reader(model, cells, given))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from catfold.backends.frames.frames import Frame, as_frame
@@ -11,7 +12,7 @@ from catfold.errors import CatfoldError, warn
 from catfold.features.feature import Need
 from catfold.kernels.arrays import Codes, take, take_rows
 from catfold.model.model import Model
-from catfold.model.plan import Plan, column_name
+from catfold.model.plan import column_name
 from catfold.model.rows import Rows
 from catfold.updating.batch import Cells, Seen, fitted_on, positions_to_hash
 
@@ -25,23 +26,31 @@ def columns_given(frame: Frame, rows: Rows, y: Any, weight: Any) -> list[str | N
     return [column_name(name, frame.positional) for name in names]
 
 
-def check_given(plan: Plan, names: Collection[str], y: Any, weight: Any, forgets: bool) -> None:
-    """Of later rows that have the fit's column of labels or weights, but do not use it."""
+def check_given(model: Model, names: Collection[str], y: Any, weight: Any, strict: bool) -> None:
+    """Of later rows that do not use the fit's column of labels, or come without their weights."""
+    plan = model.plan
     target = column_name(y, plan.positional)
     if Need.LABELS in plan.needs and plan.target in names and target not in (None, plan.target):
         warn(
             f"the labels were taken from column {target!r}, but the encoder was fitted on "
             f"{plan.target!r}, which the table has too. Name that one, or drop it."
         )
-    if weight is None and plan.weight in names:
+    if weight is None and (plan.weight in names or _is_weighted(model)):
+        named = f"={plan.weight!r}" if plan.weight in names else ", or --weight in the shell"
         message = (
-            f"the fit was weighted by column {plan.weight!r}, but without sample_weight each of "
-            f"these rows weighs 1. Pass sample_weight={plan.weight!r} or, if 1 is right, drop that "
-            "column or pass weights of 1."
+            "the encoder has learned weighted rows, but each of these would weigh 1. "
+            f"Pass sample_weight{named}. If 1 is right, give weights of 1."
         )
-        if forgets:
+        if strict:
             raise CatfoldError(message)
         warn(message)
+
+
+def _is_weighted(model: Model) -> bool:
+    """Weights given as values leave no name, but show in the counts, unless they are counts."""
+    counts = model.tallies.counts[model.plan.keys[0]]
+    is_uneven = not (model.plan.resampled or np.allclose(counts.weight, counts.rows))
+    return is_uneven or model.plan.measure.counted
 
 
 def with_mark(model: Model, frame: Frame, rows: Rows, given: Collection[str | None]) -> Model:

@@ -86,7 +86,7 @@ def tallies_of(plan: Plan, X: Any, y: Any, weight: Any) -> Tallies:
 
 def batch_of(model: Model, X: Any, y: Any, weight: Any, forgets: bool) -> Batch:
     engine = _with_columns(X, y, weight)
-    check_given(model.plan, engine.names, y, weight, forgets)
+    check_given(model, engine.names, y, weight, strict=forgets)
     tallies = _tallies(model.plan, engine, y, weight)
     return Batch(tallies, _reader(model, engine, y, weight, MOST_HASHED))
 

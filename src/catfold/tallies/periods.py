@@ -46,7 +46,8 @@ def _factors(tallies: Tallies, key: Key, recency: Recency, filled: Mask) -> tupl
             "has let go. Fit again on the rows that remain, or load an earlier copy."
         )
     levels, codes = tallies.vocabulary.halves((*key, recency.name))
-    return levels, recency.factors(_periods(tallies, recency.name)[codes], newest, levels, filled)
+    periods = periods_held(tallies, recency.name)[codes]
+    return levels, recency.factors(periods, newest, levels, filled)
 
 
 def first_kept(window: Recency, periods: Codes) -> int | None:
@@ -62,7 +63,7 @@ def trimmed(tallies: Tallies, recencies: Iterable[Recency]) -> Tallies:
         return tallies
     since = dict(timeline.since)
     for window in (x for x in recencies if isinstance(x, Window)):
-        if (first := first_kept(window, _periods(tallies, window.name))) is not None:
+        if (first := first_kept(window, periods_held(tallies, window.name))) is not None:
             if earlier := [batch.newest for batch in timeline.batches[:-1]]:
                 first = min(first, window.first_period(max(earlier)))
             since[window.name] = max(first, since.get(window.name, first))
@@ -72,8 +73,8 @@ def trimmed(tallies: Tallies, recencies: Iterable[Recency]) -> Tallies:
 def from_periods(tallies: Tallies, since: Mapping[str, int]) -> Tallies:
     """Without the earlier periods of these windows."""
     names = (name for name in since if (name,) in tallies.vocabulary.levels)
-    return tallies.keeping({(name,): _periods(tallies, name) >= since[name] for name in names})
+    return tallies.keeping({(name,): periods_held(tallies, name) >= since[name] for name in names})
 
 
-def _periods(tallies: Tallies, name: str) -> Codes:
+def periods_held(tallies: Tallies, name: str) -> Codes:
     return to_numpy(tallies.vocabulary.levels[name,].values.cast(pa.int64()))

@@ -68,8 +68,12 @@ class Timeline:
         erased = max(self.erased, other.erased, key=_or_never)
         return replace(self._plus(other, 1), batches=batches, erased=erased, since=since)._thinned()
 
+    def holds(self, other: Timeline) -> bool:
+        """Whether the rows of `other` can be among these, as far as times are kept."""
+        return not len(other._plus(self, -1).times)
+
     def without(self, other: Timeline) -> Timeline:
-        """`other` is of one batch. Rows that were never learned are left for the sums to refuse."""
+        """`other` is of one batch."""
         (batch,), batches, erased = other.batches, list(self.batches), self.erased
         if batch in batches and len(batches) > 1:
             batches.remove(batch)

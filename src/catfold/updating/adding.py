@@ -67,7 +67,15 @@ def _sum(model: Model, added: Tallies) -> Tallies:
     sums = dict(zip(keys, threads.spread(add, keys, largest), strict=True))
     tallies = with_sums(replace(both, target=target, seats=seats_in(plan, held)), sums)
     checks.require_tallied(plan, tallies)
-    return tallies
+    return _without_declared(tallies, held)
+
+
+def _without_declared(tallies: Tallies, held: Tallies) -> Tallies:
+    """A new level needs a row, or a column's type would bring back the names that were erased."""
+    wanted = {(name,): tallies.counts[name,].rows > 0 for name in tallies.orders}
+    for key, mask in wanted.items():
+        mask[: held.vocabulary.size(key)] = True
+    return tallies.keeping({key: mask for key, mask in wanted.items() if not mask.all()})
 
 
 def _require_alike(ours: Model, theirs: Model) -> None:
@@ -88,6 +96,11 @@ def _require_alike(ours: Model, theirs: Model) -> None:
         raise CatfoldError(
             f"the encoders differ in the half_life or window of {quote(x.name for x in odd)}. "
             "Give both the same spans, written alike, and not 'auto'."
+        )
+    times = [x.plan.past.time for x in (ours, theirs) if x.plan.past and x.plan.recent_keys]
+    if len(set(times)) > 1:
+        raise CatfoldError(
+            f"the encoders age their rows by different columns: {quote(times)}. Fit both on one."
         )
     names = ours.plan.target, theirs.plan.target
     if ours.tallies.target and None not in names and names[0] != names[1]:

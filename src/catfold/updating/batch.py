@@ -1,5 +1,6 @@
 """Later rows as every route hands them over: their tallies, and hashes by which to know them."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from catfold.tallies.target import Target
 PROBES = 8
 # A fit hashes a table of up to so many rows whole, and of a longer one only a few.
 FIT_ROWS, FEW_ROWS = 5_000, 64
+_LEAST_IDS = 8
 SEARCHED = 250_000  # rows of a batch, among which forgotten ones are looked for
 
 
@@ -37,8 +39,8 @@ class Cells:
     y: Column | None
     weight: Floats | None
 
-    def hashed(self, names: list[str]) -> tuple[Numbers, bool, bool]:
-        """Each row's hash, whether a column `_is_fine`, and whether one could not be read."""
+    def hashed(self, names: list[str], learned: Collection[str]) -> tuple[Numbers, bool, bool]:
+        """Each row's hash, whether a column rules out chance, and whether one could not be read."""
         own = {} if self.y is None else {"\0y": self.y}
         if self.weight is not None:
             own["\0weight"] = to_arrow(self.weight, self.weight == 1)
@@ -52,7 +54,7 @@ class Cells:
                 return None  # any column may pass through
             with lock:
                 np.add(total, hashes, out=total)
-            return _is_fine(column)
+            return _is_fine(column) or (name not in (*own, *learned) and _are_ids(hashes))
 
         are_fine = threads.spread(add, (*names, *own), self.size)
         return mixed(total), any(are_fine), None in are_fine
@@ -81,10 +83,10 @@ class Seen:
         apart -= set(plan.columns_read)
         rows, total, chance, has_others = 0, 0, 1.0, False
         probes, hits = np.empty(0, np.uint64), set[int]()
-        head = np.empty(0, np.uint64)
+        head, names = np.empty(0, np.uint64), list[str]()
         for piece in (piece for piece in pieces if piece.size):
             names = [x for x in piece.columns if not (x in apart or x.startswith("__index_level_"))]
-            hashes, is_fine, is_blind = piece.hashed(names)
+            hashes, is_fine, is_blind = piece.hashed(names, plan.columns_read)
             has_others = len(names) > len(plan.columns_read)
             rows, total = rows + piece.size, (total + int(hashes.sum())) % 2**64
             head = np.append(head, hashes[: SEARCHED - len(head)])
@@ -93,7 +95,8 @@ class Seen:
             hits.update(short[np.isin(short, np.array(wanted, np.uint64))].tolist())
             if not is_blind:
                 chance = 0.0 if is_fine else min(chance, chance_of(counts))
-        mark = Mark("update", rows, total, tuple(probes.tolist()))
+        columns = zlib.crc32(ascii(sorted(names)).encode())
+        mark = Mark("update", rows, total, tuple(probes.tolist()), columns)
         return cls(mark, frozenset(hits), chance, has_others, head)
 
     def runs(self, requests: Collection[Request]) -> dict[Request, Numbers]:
@@ -167,6 +170,11 @@ def _is_fine(column: Column) -> bool:
         ticks = head.cast(pa.timestamp("s", column.type.tz), safe=False).cast(pa.int64())
         return len({x for x in ticks.to_pylist() if x % 60}) > 1
     return len({x for x in head.to_pylist() if x == x and x != round(x, 3)}) > 1
+
+
+def _are_ids(hashes: Numbers) -> bool:
+    """Whether the first cells are too many to be all different by chance, and recur so."""
+    return len(hashes) >= _LEAST_IDS and len(np.unique(hashes[:FEW_ROWS])) == len(hashes[:FEW_ROWS])
 
 
 def _with_sums(mark: Mark, model: Model, tallies: Tallies) -> Mark:

@@ -17,6 +17,7 @@ from catfold.model.plan import Plan
 from catfold.tallies.periods import from_periods
 from catfold.tallies.rounding import Form, Sums, with_sums
 from catfold.tallies.tallies import Tallies
+from catfold.tallies.timeline import Timeline
 from catfold.updating import repeats, targets
 from catfold.updating.batch import Batch, history_of
 from catfold.updating.refitting import refitted, seats_in
@@ -30,7 +31,7 @@ def forget(model: Model, batch: Batch) -> Model:
         return model
     seen = batch.seen_by(model, history := history_of(model))
     mark = repeats.find(history.marks, seen)
-    mark = mark or repeats.find_by_sums(plan, history.marks, seen, removed)
+    mark = mark or repeats.find_by_sums(plan, history, seen, removed)
     repeats.require_not_undone(history, seen, mark)
     is_update = mark is not None and mark.origin == "update"
     if batch.rows and not is_update:
@@ -43,10 +44,11 @@ def forget(model: Model, batch: Batch) -> Model:
     left = targets.narrowed(plan, left, removed.target)
     undoes = mark is not None and mark.origin != "fit" and history.marks[0].origin == "fit"
     targets.check_meaning(plan, held.target, left.target, undoes)
-    if not undoes:
+    if not undoes or history.marks[0].loose:  # else the fit itself had one class
         targets.require_odds(plan, held, left)
     if held.timeline and removed.timeline:
         left = replace(left, timeline=held.timeline.without(removed.timeline))
+        _require_times(plan, held.timeline, removed.timeline)
     left = replace(left, seats=seats_in(plan, held))
     kept = _levels_left(plan, left, removed, codes, is_update)
     history = repeats.without(history, seen, mark)
@@ -120,6 +122,15 @@ def _refuse(vocabulary: Vocabulary, key: Key, odd: Mask, what: str) -> None:
         f"{_levels(vocabulary, key, odd)}{when}. Give only rows that it learned, with the labels "
         "and weights that they had."
     )
+
+
+def _require_times(plan: Plan, held: Timeline, removed: Timeline) -> None:
+    """Under a span, rows at other times would take out other weights than they brought."""
+    if plan.past and plan.recent_keys and not held.holds(removed):
+        raise CatfoldError(
+            f"in column {plan.past.time!r}, these rows have times at which the encoder learned "
+            "fewer rows, or none. Give the times as they were learned, in the same zone."
+        )
 
 
 def _require_rest(plan: Plan, left: Tallies) -> None:

@@ -14,7 +14,7 @@ from catfold.updating.batch import Seen, chance_of
 
 # A few coarse rows may come out the same by chance, the sooner the more batches have their size.
 # The cube keeps the chance of a wrong refusal small over a stream of any length.
-_DOUBT = 0.15
+_DOUBT, _NO_DOUBT = 0.15, 1e-4
 _ALLOW = "pass allow_repeat=True, or --allow-repeat in the shell"
 
 
@@ -24,11 +24,18 @@ def find(marks: Sequence[Mark], seen: Seen) -> Mark | None:
     return max(found, key=lambda mark: mark.bits == seen.mark.bits, default=None)
 
 
-def find_by_sums(plan: Plan, marks: Sequence[Mark], seen: Seen, tallies: Tallies) -> Mark | None:
-    """The one batch with these tallies, whichever columns passed through, unless it is chance."""
+def find_by_sums(plan: Plan, history: History, seen: Seen, tallies: Tallies) -> Mark | None:
+    """The one batch with these tallies, whatever passed through, unless that may be chance."""
     own = seen.mark
-    found = [x for x in marks if _same_sums(x, own) and (x.total is None or x.rows == own.rows)]
-    is_sure = len(found) == 1 and _chance_of_sums(plan, tallies, has_others=False) < _DOUBT
+    found = [x for x in history.marks if _same_sums(x, own)]
+    found = [x for x in found if x.total is None or x.rows == own.rows]
+    if len(found) != 1:
+        return None
+    if None in (found[0].total, own.total) or found[0].columns != own.columns:
+        is_sure = _chance_of_sums(plan, tallies, has_others=False) < _DOUBT
+    else:  # some cell differs, so these are other rows unless many labels say otherwise
+        is_new = (own.rows, own.total) not in history.undone
+        is_sure = is_new and _chance_of_sums(plan, tallies, has_others=True) < _NO_DOUBT
     return found[0] if is_sure else None
 
 
@@ -36,7 +43,8 @@ def require_new(plan: Plan, history: History, seen: Seen, added: Tallies, lenien
     """If `lenient`, the rows of a fit that was never updated only warn."""
     if (mark := find(history.marks, seen)) is None or seen.mark.rows < 2:
         return
-    chance = seen.chance if mark.probes else _chance_of_sums(plan, added, seen.has_others)
+    is_hashed = mark.probes or mark.total is not None
+    chance = seen.chance if is_hashed else _chance_of_sums(plan, added, seen.has_others)
     alike = sum(own.rows == seen.mark.rows or own is mark for own in history.marks)
     if chance * alike**3 < _DOUBT and not (lenient and len(history.marks) == 1):
         when = "in its fit" if mark.origin == "fit" else "before"
@@ -80,14 +88,18 @@ def learned(history: History, seen: Seen) -> History:
 
 def without(history: History, seen: Seen, mark: Mark | None) -> History:
     """Once the rows are forgotten, which are the batch of `mark` if there is one."""
-    gone = (x for x in (seen.mark, mark) if x)
+    gone, rows = (x for x in (seen.mark, mark) if x), seen.mark.rows
     history = history.with_undone(*(Request(x.rows, x.total) for x in gone if x.total is not None))
     if mark:
         return replace(history, marks=tuple(own for own in history.marks if own is not mark))
     # A batch may go in pieces, or with others. No hash of a forgotten row stays.
-    left = [(x, tuple(p for p in x.probes if p not in seen.hits)) for x in history.marks]
-    marks = tuple(replace(x, probes=probes) for x, probes in left if probes or not x.probes)
-    return replace(history, marks=marks)
+    marks = (
+        replace(x, probes=tuple(p for p in x.probes if p not in seen.hits), loose=x.loose + rows)
+        for x in history.marks
+    )
+    # Where rows are of few kinds, those of any batch hit the probes of all.
+    held = (x for x in marks if x.probes or x.total is None or x.loose < x.rows)
+    return replace(history, marks=tuple(held))
 
 
 def require_not_undone(history: History, seen: Seen, mark: Mark | None) -> None:
@@ -110,7 +122,7 @@ def require_not_undone(history: History, seen: Seen, mark: Mark | None) -> None:
             continue
         else:
             chance = seen.chance
-        is_held = not seen.hits.isdisjoint((hashes >> 32).tolist())
+        is_held = are_distinct and not seen.hits.isdisjoint((hashes >> 32).tolist())
         if max(chance, seen.chance) * sizes[rows] ** 3 < _DOUBT and not is_held:
             raise CatfoldError(
                 f"{rows:,} of these rows were forgotten already, "
