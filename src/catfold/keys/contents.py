@@ -16,12 +16,12 @@ from catfold.keys.values import NA_WORDS, NUMBER, Spelling, is_number, is_text, 
 _DATE, _CLOCK = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SPELT = {
     f"^({NUMBER.pattern})$": pa.float64(),
+    f"(?i)^({NA_WORDS})$": pa.null(),
     "(?i)^(true|false)$": pa.bool_(),
     f"^{_DATE}({_CLOCK})?$": pa.timestamp("us"),
     rf"^{_DATE}{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)$": pa.timestamp("us", "UTC"),
 }
-_MISSING = f"(?i)^({NA_WORDS})$"
-_NOT_A_WORD = "|".join(f"(?:{pattern})" for pattern in (_MISSING, *_SPELT))
+_NOT_A_WORD = "|".join(f"(?:{pattern})" for pattern in _SPELT)
 
 
 def in_column(name: str, column: Column) -> Numbers:
@@ -66,17 +66,20 @@ def _of_values(values: pa.Array) -> Numbers:
 
 def _of_texts(texts: pa.Array) -> Numbers:
     hashes = key_hashes(texts)
-    if not matches(texts, _NOT_A_WORD).any():
-        return hashes  # one pass settles plain words
-    hashes[matches(texts, _MISSING)] = 0
-    short = ~matches(texts, r"^-?\d{16,}$")  # a float would round longer ids into each other
+    # One pass settles plain words, and each later one reads only what is left.
+    left = np.flatnonzero(matches(texts, _NOT_A_WORD))
+    # A float would round long ids into each other.
+    left = left[~matches(texts.take(to_arrow(left)), r"^-?\d{16,}$")]
     for pattern, kind in _SPELT.items():
-        if (fits := matches(texts, pattern) & short).any():
-            cells = texts.filter(to_arrow(fits))
-            if pa.types.is_timestamp(kind):
-                cells = pc.replace_substring_regex(cells, r"(\.\d{6})\d+", r"\1")
-            with suppress(pa.ArrowInvalid):  # such as 31 February, which stays text
-                hashes[fits] = _of_values(cells.cast(kind))
+        if not len(left):
+            break
+        fits = matches(texts.take(to_arrow(left)), pattern)
+        own, left = left[fits], left[~fits]
+        cells = texts.take(to_arrow(own))
+        if pa.types.is_timestamp(kind):
+            cells = pc.replace_substring_regex(cells, r"(\.\d{6})\d+", r"\1")
+        with suppress(pa.ArrowInvalid):  # such as 31 February, which stays text
+            hashes[own] = 0 if kind == pa.null() else _of_values(cells.cast(kind))
     return hashes
 
 
