@@ -191,6 +191,18 @@ def test_lazy_tables_give_the_same(encoder, target, weight, lazy):
     pd.testing.assert_frame_equal(there.transform(NEW), here.transform(NEW), rtol=1e-9)
 
 
+@pytest.mark.parametrize("span", [{"half_life": 7}, {"half_life": 0.11}, {"window": 9}], ids=str)
+def test_lazy_times_may_be_fractions(lazy, span):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": [*"ab"] * 40, "t": rng.integers(-300, 300, 80) / 10})
+    rows["y"] = rng.random(80)
+    here, there = (cf.TargetEncoder("x", smooth=1, cv=cf.Past("t", **span)) for _ in range(2))
+    expected = here.fit(rows, "y").transform_one({"x": "a"})["x"]
+    close(there.fit(lazy(pa.table(rows)), "y").transform_one({"x": "a"})["x"], expected)
+    there.forget(rows[:40], "y")
+    close(there.table("x")["count"], [20, 20])
+
+
 @pytest.mark.parametrize("lazy", ["polars", "duckdb"], indirect=True)
 def test_a_lazy_table_refuses_more_half_lives_than_it_can_hold(lazy):
     encoder = cf.TargetEncoder("city", cv=cf.Past("day", half_life=0.5))
@@ -323,8 +335,9 @@ def test_a_batch_with_a_far_date_warns_until_it_is_forgotten(monkeypatch, span, 
 
 
 @pytest.mark.filterwarnings("error::catfold.CatfoldWarning")
-def test_a_pause_of_a_half_life_is_no_cause_to_warn():
-    rows = pd.concat([DAILY, DAILY[:2].assign(t=108)])
+@pytest.mark.parametrize("times", [[108, 108], [-20_000, -40_000]], ids=["pause", "stray old"])
+def test_other_gaps_are_no_cause_to_warn(times):
+    rows = pd.concat([DAILY, DAILY[:2].assign(t=times)])
     encoder = cf.TargetEncoder("x", cv=cf.Past("t", half_life=7)).fit(rows, "y")
     assert encoder.transform_one({"x": "a"})["x"] > 2.5
 

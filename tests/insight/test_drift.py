@@ -437,6 +437,18 @@ def test_a_sparse_column_is_judged_by_the_rows_that_have_a_value():
     assert not encoder.drift(pd.concat([old[:100], "z" + old[:100]])).drifted[0]
 
 
+@pytest.mark.parametrize("filled", [250, 750])
+def test_a_sparse_column_may_fill_up_or_empty(filled):
+    def column(rows, filled, prefix=""):
+        codes = [f"{prefix}{x}" for x in rng.zipf(1.1, filled)]
+        return pd.DataFrame({"x": codes + [None] * (rows - filled)})
+
+    rng = np.random.default_rng(0)
+    encoder = cf.FrequencyEncoder("x").fit(column(50_000, 2_500))
+    reasons = [encoder.drift(column(10_000, filled, x)).reason[0] for x in ("", "new")]
+    assert reasons == ["", "unseen levels"]
+
+
 def test_ids_that_all_go_missing_show_in_the_index():
     encoder = cf.FrequencyEncoder("x").fit(counted([1] * 5_000))
     assert encoder.drift(pd.DataFrame({"x": [None] * 500})).psi[0] > 1

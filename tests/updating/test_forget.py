@@ -380,17 +380,17 @@ def test_rows_at_other_times_are_refused():
         encoder.forget(SECOND.assign(day=SECOND.day + 1 / 24), "late")
 
 
-def test_weight_of_evidence_keeps_its_odds_if_the_fit_lost_its_events():
+def test_an_undone_update_that_had_the_last_events_warns():
     rows = DATA[["id", "shop"]].assign(y=DATA.id % 2)
     encoder = cf.WoEEncoder("shop").fit(rows[:300], "y").partial_fit(rows[300:], "y")
     encoder.forget(rows[:300].query("y == 1"), "y")
-    with pytest.raises(cf.CatfoldError, match="no odds"):
+    with pytest.warns(cf.CatfoldWarning, match="no odds"):
         encoder.forget(rows[300:], "y")
 
 
 @pytest.mark.parametrize("kind", ["relative", "counts"])
 def test_weights_given_as_values_are_missed_too(catfold, kind):
-    encoder = cf.TargetEncoder("shop", weight_type=kind).fit(FIRST, "late", FIRST.id % 3 + 1)
+    encoder = cf.TargetEncoder("shop", weight_type=kind).fit(FIRST, "late", FIRST.id % 2)
     encoder.save("m")
     SECOND.to_csv("b.csv", index=False)
     assert "--weight" in catfold("update m b.csv", fails=True).output
@@ -398,6 +398,14 @@ def test_weights_given_as_values_are_missed_too(catfold, kind):
         encoder.forget(FIRST[:20], "late")
     with pytest.warns(cf.CatfoldWarning, match="weighted rows"):
         encoder.partial_fit(SECOND, "late")
+
+
+def test_weights_are_due_only_while_a_weighted_batch_is_held():
+    encoder = cf.TargetEncoder("shop").fit(FIRST, "late").partial_fit(SECOND, "late", "weight")
+    with pytest.raises(cf.CatfoldError, match="weighted rows"):
+        encoder.forget(SECOND, "late")
+    encoder.forget(SECOND, "late", "weight").forget(FIRST[:9], "late")
+    same(encoder, cf.TargetEncoder("shop").fit(FIRST[9:], "late"))
 
 
 def test_weights_are_not_left_out_in_silence(lazy):

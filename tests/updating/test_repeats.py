@@ -99,9 +99,9 @@ def test_a_forgotten_batch_may_be_learned_again(pieces):
 
 def test_forgetting_other_rows_of_the_same_few_kinds_leaves_a_batch_known():
     rows = DATA[["flag", "late"]]
-    encoder = cf.TargetEncoder("flag").fit(rows[:300], "late").partial_fit(rows[300:], "late")
+    encoder = cf.TargetEncoder("flag").fit(rows[:400], "late").partial_fit(rows[400:], "late")
     with twice:
-        encoder.forget(rows[:99], "late").partial_fit(rows[300:], "late")
+        encoder.forget(rows[:250], "late").partial_fit(rows[400:], "late")
 
 
 @pytest.mark.parametrize("day", [pd.Timestamp("2024-01-01").date(), 7, "monday", 2**60])

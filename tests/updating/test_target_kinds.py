@@ -145,7 +145,7 @@ def test_a_merge_keeps_the_kind_of_the_first_target(narrow, wide):
 
 @pytest.mark.parametrize("labels", [[1, 0, 0], ["no", "yes", "yes"]])
 def test_weight_of_evidence_keeps_both_classes(labels):
-    with pytest.raises(cf.CatfoldError, match="'y' would have one class only"):
+    with pytest.raises(cf.CatfoldError, match="'y' has one class only"):
         cf.WoEEncoder().fit(rows(labels), "y").forget(rows(labels[:1]), "y")
     encoder = cf.WoEEncoder().partial_fit(rows(labels[1:]), "y")
     encoder.partial_fit(rows(labels[:1]), "y").forget(rows(labels[:1]), "y")

@@ -69,7 +69,7 @@ def _batch(model: Model, path: Paths, flags: dict[str, Any]) -> Batch:
         pieces = (Cells(len(x), ArrowFrame(x), rows.y, rows.weight) for x, rows in tables)
         return Seen.of(model.plan, pieces, [plan.target, plan.weight], wanted)
 
-    return Batch(data.add_up(plan, training=False), read)
+    return Batch(data.add_up(plan, training=False), read, plan.weight is not None)
 
 
 def _changes(old: Model, new: Model, batch: Batch) -> dict[str, str]:

@@ -12,7 +12,7 @@ from math import pi, sqrt
 
 import numpy as np
 
-from catfold.kernels.arrays import Codes, Floats, Mask, sum_by
+from catfold.kernels.arrays import TINY, Codes, Floats, Mask, sum_by
 
 FALSE_ALARMS = 0.001
 # One group booking can be most of a small day, so fewer rows count as a part of this many.
@@ -56,13 +56,14 @@ class Shift:
         old, new = before / trained, now / rows
         least = LEAST_EXPECTED * (trained + rows) / min(trained, rows)
         # A column that is mostly missing is judged by the rows that have a value.
-        filled = min(max(1 - new[missing & (before > 0)].sum(), FULL_DAY / rows), 1.0)
-        alone = np.count_nonzero(before == 1) / trained
-        unseen = Share(now[before == 0].sum() / rows, alone, filled)
+        valued = ~missing | (before == 0)
+        filled, known = now[valued].sum(), before[valued]
+        alone = np.count_nonzero(known == 1) / max(known.sum(), TINY) * filled / rows
+        unseen = Share(now[before == 0].sum() / rows, alone, min(max(filled, FULL_DAY) / rows, 1))
         # The false alarms are shared out: a half to the bins, and a quarter to each other test.
         binned, moved = _chi_square(before, now, _bins(before + now, least))
         surges = 4 * _surge_chances(before, now, before + now < least)
-        novel = 4 * _unseen_chance(unseen.found * rows, rows, before)
+        novel = 4 * _unseen_chance(unseen.found * rows, filled, known)
         surged = surges < FALSE_ALARMS
         sizes = moved, (new - old)[surged].sum(), unseen.excess if novel < FALSE_ALARMS else 0.0
         return cls(
@@ -120,7 +121,7 @@ def _unseen_chance(unseen: float, rows: float, before: Floats) -> float:
     """The chance of this many unseen rows or more."""
     from scipy.special import ndtr
 
-    scale = rows / before.sum()
+    scale = rows / before.sum() if before.any() else 0.0
     # A few rows' grace covers a training set without rare levels.
     alone, pairs = np.count_nonzero(before == 1) + 1, np.count_nonzero(before == 2) + 1
     expected = scale * alone + 0.5

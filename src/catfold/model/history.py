@@ -17,7 +17,8 @@ class Mark:
     total: int | None = None  # the sum of the hashes of all its rows
     probes: tuple[int, ...] = ()  # the short hashes of a few of them
     columns: int = 0  # a checksum of the names of those that were hashed
-    loose: int = 0  # the rows that were forgotten since, other than as a whole batch
+    coarse: bool = False  # most of its rows have twins, so other batches will have them too
+    weighted: bool = False  # it came with weights
     # A fit leaves these two to its first update, which still has its tallies.
     sketch: tuple[float, ...] = ()  # sums over its tallies, in which each level has its own factor
     bits: int | None = None  # a checksum of its tallies, which only the very same rounding gives

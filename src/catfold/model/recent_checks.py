@@ -60,12 +60,16 @@ def warn_if_thin(plan: Plan, tallies: Tallies) -> None:
 
 
 def _ends_after_a_gap(timeline: Timeline, recency: Recency, periods: Codes) -> bool:
-    times, length = timeline.times, float(recency.period)
-    periods = np.sort(periods[periods * length <= times[0]])  # for the times that are not kept
-    gaps = np.append((np.diff(periods) - 1) * length, np.diff(times))
-    since = times[-1] - np.append(periods[1:] * length, times[1:])
-    usual = np.sort(gaps)[:-2].max(initial=recency.span)  # two dates may be wrong
-    return len(gaps) > 2 and bool(((gaps > LONG_GAP * usual) & (since < THIN * gaps)).any())
+    """Whether a long gap is followed by a stretch that is short, beside it and the one before."""
+    first, into = divmod(timeline.times[0].item(), recency.period)
+    # The periods that have rows stand in for the times that are not kept.
+    starts = (np.sort(periods[periods <= first]) - first) * float(recency.period) - float(into)
+    points = np.append(starts, timeline.times - timeline.times[0])
+    gaps, since = np.diff(points), points[-1] - points[1:]
+    covered = np.minimum(gaps, recency.span).cumsum()
+    gaps[: len(starts)] -= float(recency.period)
+    is_long = gaps > LONG_GAP * np.sort(gaps)[:-2].max(initial=recency.span)  # two may be typos
+    return len(gaps) > 3 and bool((is_long & (since < np.minimum(THIN * gaps, covered))).any())
 
 
 def _is_thin(timeline: Timeline, recency: Recency, labelled: float) -> bool:

@@ -46,7 +46,7 @@ def fit_table(
         source = Memory(rows, name_of(y))
         model, values = fit(plan, source, training, complete), source.values
         if plan.fields:
-            model = with_mark(model, frame, rows, columns_given(frame, rows, y, weight))
+            model = with_mark(model, frame, rows, y, weight)
         del source, rows  # so that the codes are freed before the result is put together
         return model, apply.assemble(model, frame, values) if training else None
 
@@ -107,8 +107,8 @@ def _batch(model: Model, X: Any, y: Any, weight: Any, forgets: bool = False) -> 
     rows = rows_of(plan, frame := apply.aligned(plan, X), y, weight)
     check_given(model, frame.names, y, weight, strict=forgets)
     cells = Cells(frame.rows, frame, rows.y, rows.weight)
-    given = columns_given(frame, rows, y, weight)
-    return Batch(batches.tallies_of(plan, rows, Split()), reader(model, cells, given))
+    read = reader(model, cells, columns_given(frame, rows, y, weight))
+    return Batch(batches.tallies_of(plan, rows, Split()), read, weight is not None)
 
 
 def _require_vectors(**vectors: Any) -> None:

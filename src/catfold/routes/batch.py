@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from catfold.backends.frames.frames import Frame, as_frame
@@ -35,7 +34,7 @@ def check_given(model: Model, names: Collection[str], y: Any, weight: Any, stric
             f"the labels were taken from column {target!r}, but the encoder was fitted on "
             f"{plan.target!r}, which the table has too. Name that one, or drop it."
         )
-    if weight is None and (plan.weight in names or _is_weighted(model)):
+    if weight is None and (plan.weight or any(x.weighted for x in model.history.settled.marks)):
         named = f"={plan.weight!r}" if plan.weight in names else ", or --weight in the shell"
         message = (
             "the encoder has learned weighted rows, but each of these would weigh 1. "
@@ -46,20 +45,14 @@ def check_given(model: Model, names: Collection[str], y: Any, weight: Any, stric
         warn(message)
 
 
-def _is_weighted(model: Model) -> bool:
-    """Weights given as values leave no name, but show in the counts, unless they are counts."""
-    counts = model.tallies.counts[model.plan.keys[0]]
-    is_uneven = not (model.plan.resampled or np.allclose(counts.weight, counts.rows))
-    return is_uneven or model.plan.measure.counted
-
-
-def with_mark(model: Model, frame: Frame, rows: Rows, given: Collection[str | None]) -> Model:
+def with_mark(model: Model, frame: Frame, rows: Rows, y: Any, weight: Any) -> Model:
     """The model of a fit, with a copy of a few of its rows to know them by."""
     chosen = positions_to_hash(frame.rows)
-    y = None if rows.y is None else take(rows.y, chosen)
-    weight = None if rows.weight is None else rows.weight[chosen]
-    cells = Cells(len(chosen), _some_rows(frame, chosen), y, weight)
-    model = fitted_on(model, reader(model, cells, given, is_whole=len(chosen) == frame.rows))
+    labels = None if rows.y is None else take(rows.y, chosen)
+    weights = None if rows.weight is None else rows.weight[chosen]
+    cells = Cells(len(chosen), _some_rows(frame, chosen), labels, weights)
+    read = reader(model, cells, columns_given(frame, rows, y, weight), len(chosen) == frame.rows)
+    model = fitted_on(model, read, weighted=weight is not None)
     # A few rows can keep all the text of their table alive.
     return replace(model, history=model.history.settled) if frame.rows > _LARGE else model
 

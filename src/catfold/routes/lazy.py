@@ -88,7 +88,7 @@ def batch_of(model: Model, X: Any, y: Any, weight: Any, forgets: bool) -> Batch:
     engine = _with_columns(X, y, weight)
     check_given(model, engine.names, y, weight, strict=forgets)
     tallies = _tallies(model.plan, engine, y, weight)
-    return Batch(tallies, _reader(model, engine, y, weight, MOST_HASHED))
+    return Batch(tallies, _reader(model, engine, y, weight, MOST_HASHED), weight is not None)
 
 
 def _reader(model: Model, engine: Engine, y: Any, weight: Any, most: int) -> Callable[..., Seen]:

@@ -11,7 +11,7 @@ import numpy as np
 from catfold.holdouts.past import Past
 from catfold.kernels.arrays import TINY
 from catfold.keys.values import composed, is_text
-from catfold.model.history import History
+from catfold.model.history import History, Mark
 from catfold.model.model import Model
 from catfold.model.unseen import Watch
 from catfold.saving.arrays import Arrays
@@ -71,7 +71,10 @@ def read(old: Entry, arrays: Arrays) -> tuple[Model, Entry]:
     }
     model = rebuild(header, arrays)
     watches = (x for field in model.plan.fields for x in Watch.of(field, model.tallies))
-    history = History(estimated=any(_lacks(x["tally"], target) for _, x in counted if target))
+    estimated = any(_lacks(x["tally"], target) for _, x in counted if target)
+    # Weights that came as values left no name, but show in the counts.
+    weighted = any((x.weight != x.rows).any() for x in model.tallies.counts.values())
+    history = History((Mark(weighted=weighted),), estimated=estimated)
     return replace(model, watches=tuple(watches), history=history), encoder
 
 

@@ -49,15 +49,15 @@ def _describe_mark(own: Mark) -> list[Any]:
     """Without names, since there may be thousands."""
     probes = "".join(f"{probe:08x}" for probe in own.probes)
     sketch = own.sketch if np.isfinite(own.sketch).all() else ()
-    total, bits = _hex(own.total), _hex(own.bits)
-    return [own.origin, own.rows, total, probes, own.columns, own.loose, sketch, bits]
+    plain = own.columns, own.coarse, own.weighted
+    return [own.origin, own.rows, _hex(own.total), probes, *plain, sketch, _hex(own.bits)]
 
 
 def _mark(entry: list[Any]) -> Mark:
-    origin, rows, total, text, columns, loose, sketch, bits = entry
+    origin, rows, total, text, columns, coarse, weighted, sketch, bits = entry
     probes = tuple(int(text[at : at + 8], 16) for at in range(0, len(text), 8))
     sums, total, bits = tuple(map(float, sketch)), total and int(total, 16), bits and int(bits, 16)
-    return Mark(origin, int(rows), total, probes, int(columns), int(loose), sums, bits)
+    return Mark(origin, int(rows), total, probes, columns, coarse, weighted, sums, bits)
 
 
 def _hex(number: int | None) -> str | None:

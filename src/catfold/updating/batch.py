@@ -81,7 +81,7 @@ class Seen:
         """`given` are the columns that labels and weights came from."""
         apart = {*given, plan.weight, plan.target if Need.LABELS in plan.needs else None}
         apart -= set(plan.columns_read)
-        rows, total, chance, has_others = 0, 0, 1.0, False
+        rows, kinds, total, chance, has_others = 0, 0, 0, 1.0, False
         probes, hits = np.empty(0, np.uint64), set[int]()
         head, names = np.empty(0, np.uint64), list[str]()
         for piece in (piece for piece in pieces if piece.size):
@@ -91,12 +91,12 @@ class Seen:
             rows, total = rows + piece.size, (total + int(hashes.sum())) % 2**64
             head = np.append(head, hashes[: SEARCHED - len(head)])
             short, counts = np.unique(hashes >> 32, return_counts=True)
-            probes = np.union1d(probes, short[:PROBES])[:PROBES]
+            kinds, probes = kinds + len(short), np.union1d(probes, short[:PROBES])[:PROBES]
             hits.update(short[np.isin(short, np.array(wanted, np.uint64))].tolist())
             if not is_blind:
                 chance = 0.0 if is_fine else min(chance, chance_of(counts))
         columns = zlib.crc32(ascii(sorted(names)).encode())
-        mark = Mark("update", rows, total, tuple(probes.tolist()), columns)
+        mark = Mark("update", rows, total, tuple(probes.tolist()), columns, 2 * kinds < rows)
         return cls(mark, frozenset(hits), chance, has_others, head)
 
     def runs(self, requests: Collection[Request]) -> dict[Request, Numbers]:
@@ -120,10 +120,12 @@ class Seen:
 class Batch:
     tallies: Tallies
     read: Callable[[Collection[int]], Seen]  # given the probes to look for
+    weighted: bool
 
     def seen_by(self, model: Model, history: History) -> Seen:
         seen = self.read([x for mark in history.marks for x in mark.probes])
-        return replace(seen, mark=_with_sums(seen.mark, model, self.tallies))
+        mark = _with_sums(seen.mark, model, self.tallies)
+        return replace(seen, mark=replace(mark, weighted=self.weighted))
 
     @cached_property
     def rows(self) -> float:
@@ -135,9 +137,10 @@ def rows_in(tallies: Tallies) -> float:
     return next((float(counts.rows.sum()) for counts in tallies.counts.values()), 0.0)
 
 
-def fitted_on(model: Model, read: Callable[[], Seen]) -> Model:
+def fitted_on(model: Model, read: Callable[[], Seen], weighted: bool = False) -> Model:
     """The model of a fit, which will `read` its rows once it is saved or updated."""
-    return replace(model, history=History(first=lambda: replace(read().mark, origin="fit")))
+    history = History(first=lambda: replace(read().mark, origin="fit", weighted=weighted))
+    return replace(model, history=history)
 
 
 def positions_to_hash(rows: int) -> Numbers:

@@ -44,8 +44,7 @@ def forget(model: Model, batch: Batch) -> Model:
     left = targets.narrowed(plan, left, removed.target)
     undoes = mark is not None and mark.origin != "fit" and history.marks[0].origin == "fit"
     targets.check_meaning(plan, held.target, left.target, undoes)
-    if not undoes or history.marks[0].loose:  # else the fit itself had one class
-        targets.require_odds(plan, held, left)
+    targets.check_odds(plan, held, left, undoes)
     if held.timeline and removed.timeline:
         left = replace(left, timeline=held.timeline.without(removed.timeline))
         _require_times(plan, held.timeline, removed.timeline)

@@ -43,8 +43,7 @@ def require_new(plan: Plan, history: History, seen: Seen, added: Tallies, lenien
     """If `lenient`, the rows of a fit that was never updated only warn."""
     if (mark := find(history.marks, seen)) is None or seen.mark.rows < 2:
         return
-    is_hashed = mark.probes or mark.total is not None
-    chance = seen.chance if is_hashed else _chance_of_sums(plan, added, seen.has_others)
+    chance = seen.chance if mark.probes else _chance_of_sums(plan, added, seen.has_others)
     alike = sum(own.rows == seen.mark.rows or own is mark for own in history.marks)
     if chance * alike**3 < _DOUBT and not (lenient and len(history.marks) == 1):
         when = "in its fit" if mark.origin == "fit" else "before"
@@ -88,17 +87,16 @@ def learned(history: History, seen: Seen) -> History:
 
 def without(history: History, seen: Seen, mark: Mark | None) -> History:
     """Once the rows are forgotten, which are the batch of `mark` if there is one."""
-    gone, rows = (x for x in (seen.mark, mark) if x), seen.mark.rows
+    gone = (x for x in (seen.mark, mark) if x)
     history = history.with_undone(*(Request(x.rows, x.total) for x in gone if x.total is not None))
     if mark:
         return replace(history, marks=tuple(own for own in history.marks if own is not mark))
-    # A batch may go in pieces, or with others. No hash of a forgotten row stays.
-    marks = (
-        replace(x, probes=tuple(p for p in x.probes if p not in seen.hits), loose=x.loose + rows)
-        for x in history.marks
-    )
-    # Where rows are of few kinds, those of any batch hit the probes of all.
-    held = (x for x in marks if x.probes or x.total is None or x.loose < x.rows)
+    # A batch may go in pieces, or with others. No hash stays that singles out a forgotten row.
+    held = []
+    for own in history.marks:
+        probes = tuple(x for x in own.probes if own.coarse or x not in seen.hits)
+        if probes or not own.probes:
+            held.append(replace(own, probes=probes))
     return replace(history, marks=tuple(held))
 
 

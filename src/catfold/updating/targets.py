@@ -111,15 +111,19 @@ def check_meaning(plan: Plan, old: Target | None, new: Target | None, undoes: bo
         )
 
 
-def require_odds(plan: Plan, held: Tallies, left: Tallies) -> None:
+def check_odds(plan: Plan, held: Tallies, left: Tallies, undoes: bool) -> None:
+    """What `undoes` an update may go back to a shard that had one class."""
     if Need.TWO_CLASSES not in plan.needs:
         return
     before, after = (has_one_class(x.labelled[plan.keys[0]]) for x in (held, left))
     if after and not before:
-        raise CatfoldError(
-            f"without these rows {name_of(plan)} would have one class only, and so no odds for "
-            "weight of evidence. Learn other rows of their class first, or fit again."
+        message = (
+            f"without these rows {name_of(plan)} has one class only, and so no odds for weight of "
+            "evidence. Learn other rows of their class, or fit again."
         )
+        if not undoes:
+            raise CatfoldError(message)
+        warn(message)
 
 
 def _fewer_classes(plan: Plan, left: Tallies, old: Target, removed: Target) -> Target:

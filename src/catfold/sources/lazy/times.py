@@ -75,7 +75,11 @@ class LazyTimes:
 
     def with_periods(self, counted: Lazy, recency: Recency) -> tuple[Lazy, int | None]:
         """With each PERIOD's start and the time INTO_PERIOD; and the first, if any is let go."""
-        frame = counted.with_columns(_floored(self.coarse(), recency.period).alias(PERIOD))
+        if isinstance(self.first, int) and isinstance(recency.period, int):
+            start = _floored(self.coarse(), recency.period)
+        else:  # exact, since the period of numbers is a power of two
+            start = (self.coarse() / float(recency.period)).floor() * float(recency.period)
+        frame = counted.with_columns(start.alias(PERIOD))
         into = (self.coarse() - nw.col(PERIOD)).cast(nw.Float64)
         frame, first = frame.with_columns(into.alias(INTO_PERIOD)), None
         if self.plan.lets_go(recency):
@@ -147,6 +151,6 @@ def _target(plan: Plan) -> str | None:
     return plan.target if Need.LABELS in plan.needs else None
 
 
-def _floored(ticks: nw.Expr, step: int | float) -> nw.Expr:
-    """To a multiple of `step`. Engines differ in the sign of a remainder."""
+def _floored(ticks: nw.Expr, step: int) -> nw.Expr:
+    """Whole numbers to a multiple of `step`. Engines differ in the sign of a remainder."""
     return ticks - (ticks % step + step) % step
