@@ -113,6 +113,14 @@ def test_text_that_is_no_time_like_the_others(odd):
         encoded(cf.Past("when"), DATA.assign(when=text))
 
 
+@without_spark
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_lazy_nanoseconds(lazy, zone):
+    data = DATA.assign(when=DATA.when.dt.as_unit("ns").dt.tz_localize(zone))
+    past = cf.Past("when", half_life="3d", delay="1d")
+    close(collected(encoded(past, lazy(pa.table(data)))).city, encoded(past).city)
+
+
 @pytest.mark.parametrize("unit", ["s", "ns"])
 def test_any_unit_of_time(unit):
     data = DATA.assign(when=DATA.when.dt.as_unit(unit))

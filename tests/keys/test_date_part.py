@@ -513,6 +513,16 @@ def test_names_that_clash():
         cf.FrequencyEncoder([HOUR, cf.DatePart("t", "hour", "UTC")]).fit(rows([PARIS]))
 
 
+def test_a_duckdb_query_refuses_nanoseconds_with_a_zone():
+    encoder = revealing(rows([datetime(2024, 1, 1)], pa.timestamp("us")), units=["hour"])
+    connection = duckdb.connect()
+    connection.register(
+        "later", rows([datetime(2024, 1, 1, tzinfo=UTC)], pa.timestamp("ns", "UTC"))
+    )
+    with pytest.raises(duckdb.Error, match="without a zone"):
+        connection.sql(encoder.to_sql("later")).fetchall()
+
+
 def test_updates_keep_the_zone_and_merges_need_the_same():
     paris, utc = (rows([PARIS], pa.timestamp("us", zone)) for zone in ("Europe/Paris", "UTC"))
     encoder = cf.FrequencyEncoder(HOUR).fit(paris)

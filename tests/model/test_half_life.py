@@ -92,3 +92,10 @@ def test_it_needs_labels():
 def test_ranking_follows_recent_rows(past):
     gains = (cf.rank(sales(), "y", cv=cv).set_index("column").gain for cv in (past, cf.Past("day")))
     assert next(gains).shop > 1.2 * next(gains).shop
+
+
+def test_no_half_life_is_far_shorter_than_the_step_between_times():
+    days = np.arange(3_000) // 100
+    rows = pd.DataFrame({"x": [*"ab"] * 1_500, "t": days})
+    encoder = cf.TargetEncoder("x", cv=cf.Past("t", half_life="auto"))
+    assert encoder.fit(rows, days + 0.5).half_life_ == {"x": 0.5}

@@ -148,4 +148,5 @@ def test_weight_of_evidence_keeps_both_classes(labels):
     with pytest.raises(cf.CatfoldError, match="'y' has one class only"):
         cf.WoEEncoder().fit(rows(labels), "y").forget(rows(labels[:1]), "y")
     encoder = cf.WoEEncoder().partial_fit(rows(labels[1:]), "y")
-    encoder.partial_fit(rows(labels[:1]), "y").forget(rows(labels[:1]), "y")
+    with pytest.warns(cf.CatfoldWarning, match="no odds"):
+        encoder.partial_fit(rows(labels[:1]), "y").forget(rows(labels[:1]), "y")

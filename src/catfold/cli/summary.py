@@ -95,7 +95,7 @@ def print_table(table: pa.Table, output: str | None) -> None:
 
 def half_lives(model: Model) -> dict[str, str]:
     """Those that "auto" chose."""
-    if not model.plan.seeks_half_life:
+    if not model.plan.has_auto_half_life:
         return {}
     spans = {x.name: label(x.recency.length) if x.recency else "none" for x in model.plan.fields}
     return {"Half-lives": listing(f"{name} {span}" for name, span in spans.items())}

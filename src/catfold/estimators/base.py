@@ -281,7 +281,7 @@ def _facts(fitted: Encoding) -> dict[str, Any]:
     }
     if not plan.positional:
         facts["feature_names_in_"] = np.array(plan.inputs, object)
-    if plan.seeks_half_life:
+    if plan.has_auto_half_life:
         facts["half_life_"] = {x.name: x.recency and x.recency.length for x in plan.fields}
     if target is not None:
         classes = np.array(target.classes or (0, 1)) if target.kind != "continuous" else None

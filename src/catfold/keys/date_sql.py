@@ -7,8 +7,9 @@ _YEAR = f"accurateCast(substr({_TEXT}, 1, 4), 'Nullable(Int64)')"
 _ZONED = "'catfold: the fit had times without a zone. Convert this one: '"
 _TIMESTAMPS = {
     "sqlite": _CUT,
-    "duckdb": f"CASE typeof({{0}}) WHEN 'TIMESTAMP WITH TIME ZONE' THEN error({_ZONED} || {{0}}) "
-    f"WHEN 'TIMESTAMP_NS' THEN {_CUT}::TIMESTAMP ELSE {{0}}::TIMESTAMP END",
+    "duckdb": "CASE WHEN typeof({0}) IN ('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ_NS') "
+    f"THEN error({_ZONED} || {{0}}) "
+    f"WHEN typeof({{0}}) = 'TIMESTAMP_NS' THEN {_CUT}::TIMESTAMP ELSE {{0}}::TIMESTAMP END",
     # It has no function that raises an error, but a failed cast shows its text.
     "postgres": f"CASE pg_typeof({{0}}) WHEN 'timestamptz'::regtype THEN ({_ZONED} || {{0}})"
     "::TIMESTAMP WHEN 'timestamp'::regtype THEN {0}::TIMESTAMP "

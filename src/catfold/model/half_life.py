@@ -68,7 +68,9 @@ def _candidates(moments: Moments, times: Codes) -> list[Decay]:
     unit = DAY if dated else 1
     longest = math.floor(math.log2(history / unit))
     spans = (unit * 2**power for power in range(longest, longest - CANDIDATES, -1))
-    return [Decay(math.ceil(span) if dated else span, dated) for span in spans]
+    # Training rows see labels that have aged by a step, and new rows see them at full weight.
+    least = np.median(np.diff(np.unique(times))) / moments.scale.ticks / 2
+    return [Decay(math.ceil(span) if dated else span, dated) for span in spans if span >= least]
 
 
 def _codes(plan: Plan, field: Field, sample: Sample) -> Codes:

@@ -151,8 +151,12 @@ class Plan:
         return self.searches or Need.JOINT_FIT in self.needs
 
     @property
+    def has_auto_half_life(self) -> bool:
+        return self.past is not None and self.past.half_life == "auto"
+
+    @property
     def seeks_half_life(self) -> bool:
-        return isinstance(self.holdout, Past) and self.holdout.half_life == "auto"
+        return self.has_auto_half_life and isinstance(self.holdout, Past)
 
     @property
     def needs_sample(self) -> bool:

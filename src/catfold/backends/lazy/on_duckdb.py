@@ -121,5 +121,6 @@ class DuckDB(SqlEngine):
         return as_lazy(self.frame.to_native().filter(wanted))
 
     def with_ticks(self, frame: Lazy, name: str, alias: str) -> Lazy:
-        unit = "ns" if getattr(self.types[name], "unit", None) == "ns" else "us"
+        # By DuckDB's own type, since narwhals does not know nanoseconds with a zone.
+        unit = "ns" if str(self.native.types[self.names.index(name)]).endswith("_NS") else "us"
         return self.select(frame, "*", f"epoch_{unit}({self.inner[name]}) AS {alias}")
