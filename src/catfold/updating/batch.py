@@ -139,6 +139,7 @@ def rows_in(tallies: Tallies) -> float:
 
 def fitted_on(model: Model, read: Callable[[], Seen], weighted: bool = False) -> Model:
     """The model of a fit, which will `read` its rows once it is saved or updated."""
+    weighted = weighted or model.plan.weight is not None
     history = History(first=lambda: replace(read().mark, origin="fit", weighted=weighted))
     return replace(model, history=history)
 
