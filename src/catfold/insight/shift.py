@@ -30,7 +30,7 @@ class Share:
 
     found: float
     expected: float
-    most: float = 1.0
+    most: float = 1.0  # the share that could have become so
 
     @property
     def excess(self) -> float:

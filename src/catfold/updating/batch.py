@@ -26,7 +26,7 @@ from catfold.tallies.target import Target
 PROBES = 8
 # A fit hashes a table of up to so many rows whole, and of a longer one only a few.
 FIT_ROWS, FEW_ROWS = 5_000, 64
-_LEAST_IDS = 8
+_LEAST_IDS = 8  # rows; fewer cells may all differ by chance
 SEARCHED = 250_000  # rows of a batch, among which forgotten ones are looked for
 
 
