@@ -41,6 +41,7 @@ def table(seed, hours):
         "shop": pa.array(data.shop.where(data.id % 23 > 0), pa.string()),
         "naive": times,
         "zoned": times.cast(pa.timestamp("us", "UTC")),
+        "size": pa.array(minutes % 1440 // 30 / 2, mask=data.id.to_numpy() % 17 == 0),
         "text": times.cast(pa.string()),
     }
     # The shops differ in spread as well, or "std" would be constant.
@@ -85,7 +86,8 @@ class Case:
         key = self.key
         if isinstance(key, Part):
             options = filter(None, (getattr(key, name) for name in key.options))
-            key = f"{key.column}:{key.kind}={'@'.join(map(str, options))}"
+            words = ("/".join(map(str, x)) if isinstance(x, tuple) else x for x in options)
+            key = f"{key.column}:{key.kind}={'@'.join(words)}"
         holdout = {"time": "day", **self.span} if self.span else {"cv": 3, "by": "id"}
         return (
             f"-t {self.target} --columns {key},shop --crosses {key}:shop "
@@ -124,6 +126,10 @@ CASES = {
         lambda cell: cell.hour + (2 if f"{cell:%m-%d %H}" >= "03-31 01" else 1),
     ),
     "`date` part of ISO text": part(cf.DatePart("text", "hour"), lambda cell: int(cell[11:13])),
+    "`bins` part": part(
+        cf.Bins("size", [2, 3.5, 7], [0]),
+        lambda cell: -1 if cell == 0 else sum(cell >= edge for edge in (2, 3.5, 7)),
+    ),
     **{f"`{name}`": Case(name, [name]) for name in FEATURES},
     '`target` as `"std"`': statistic("std"),
     "`target` as a quantile": statistic(0.9),
@@ -316,7 +322,7 @@ def test_a_part_equals_a_column_of_its_levels(row):
     source, name = getattr(case.key, "source", case.key), getattr(case.key, "name", case.key)
 
     def derived(table):
-        levels = [cell and case.level(cell) for cell in table[source].to_pylist()]
+        levels = [None if x is None else case.level(x) for x in table[source].to_pylist()]
         return table.drop_columns(source).append_column(name, pa.array(levels))
 
     train, new = derived(TRAIN), derived(NEW)

@@ -27,11 +27,13 @@ if TYPE_CHECKING:
     from catfold.insight.reporting import report as report
     from catfold.insight.verifying.verification import Verification as Verification
     from catfold.kernels.compiled.switch import warm_up as warm_up
+    from catfold.keys.bins import Bins as Bins
     from catfold.keys.date_part import DatePart as DatePart
 
 # Each name is imported on first use, which keeps scikit-learn out of services and the command line.
 _HOMES = {
     "BinaryEncoder": "estimators.binary",
+    "Bins": "keys.bins",
     "CatfoldError": "errors",
     "CatfoldWarning": "errors",
     "DatePart": "keys.date_part",

@@ -96,9 +96,9 @@ def _key(text: str) -> Any:
     """A column's name or, as in `booked:date=weekday`, a part of it."""
     if not (found := re.fullmatch(f"(.+):({_KINDS})=(.*)", text)):
         return text
-    kind, words = PARTS[found[2]], found[3].split("@") if found[3] else []
+    kind = PARTS[found[2]]
     try:
-        return kind(found[1], *(int(word) if word.isdecimal() else word for word in words))
+        return kind.from_text(found[1], found[3])
     except TypeError:
         usage = f"COLUMN:{kind.kind}={'@'.join(kind.options).upper()}"
         raise CatfoldError(f"{text!r} is not a part of a column. Write {usage}.") from None

@@ -44,14 +44,18 @@ class FileContents:
         return self.numbers.decimal_mark(name) if numeric else None
 
     def whole_among(self, names: Sequence[str]) -> list[str]:
-        def numbers(name: str, batch: Batch) -> Column:
-            cells = batch[name]
-            return self.numbers.read(name, cells) if name in self.table.untyped else cells
-
         for batch in self.scan(names) if names else []:
-            if not (names := [name for name in names if not has_fractions(numbers(name, batch))]):
+            if not (names := [x for x in names if not has_fractions(self._numbers(x, batch))]):
                 break
         return list(names)
+
+    def amounts(self, name: str) -> Iterator[tuple[Column, None]]:
+        if name in self.table.untyped:
+            self.numbers.require_numbers(name, "column")
+        return ((self._numbers(name, batch), None) for batch in self.scan([name]))
+
+    def _numbers(self, name: str, batch: Batch) -> Column:
+        return self.numbers.read(name, batch[name]) if name in self.table.untyped else batch[name]
 
     def head(self, names: Sequence[str]) -> Batch:
         if not self.table.too_large:

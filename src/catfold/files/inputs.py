@@ -57,6 +57,11 @@ class InputFile:
     plan: Plan
     # An encoder from the command line tidies text itself. One from Python may not.
     untidy: Mapping[str, Levels]
+    numbers: NumberReader  # of at least the text that parts read as numbers
+
+    def __post_init__(self) -> None:
+        for name in _read_as_numbers(self.plan, self.table):
+            self.numbers.require_numbers(name, "column")
 
     @classmethod
     def for_model(
@@ -72,7 +77,8 @@ class InputFile:
         require_columns([*plan.columns_read, *also], table.names)
         levels = (model.tallies.vocabulary.levels[part.name,] for part in plan.parts_read)
         untyped = (x for x in levels if x.name in table.untyped)
-        return cls(table, plan, {x.name: x for x in untyped if x.kind != "text" or _is_trimmed(x)})
+        untidy = {x.name: x for x in untyped if x.kind != "text" or _is_trimmed(x)}
+        return cls(table, plan, untidy, NumberReader(table, _read_as_numbers(plan, table)))
 
     def read(self, batch: pa.Table, name: str) -> Column:
         """The values of a part."""
@@ -85,6 +91,8 @@ class InputFile:
         cells = batch[part.source]
         if part.reads_times and (part.source in self.table.untyped or self.has_format(cells)):
             cells = read_times(part.source, cells, self.table.options)
+        elif part.reads_numbers and part.source in self.table.untyped:
+            cells = self.numbers.read(part.source, cells)
         return part.array(cells)
 
     def times(self, batch: pa.Table, name: str, numbers: NumberReader) -> Column:
@@ -107,6 +115,10 @@ class InputFile:
         """Whether --time-format says how to read them as dates."""
         spelt = is_text(times.type) or pa.types.is_integer(times.type)
         return spelt and self.table.options.time_format not in (None, AS_NUMBERS)
+
+
+def _read_as_numbers(plan: Plan, table: Table) -> list[str]:
+    return [x.source for x in plan.parts.values() if x.reads_numbers and x.source in table.untyped]
 
 
 def _is_trimmed(levels: Levels) -> bool:

@@ -63,7 +63,7 @@ class TrainingFile(Batches):
             asked = Settings(asked.encoder, **asked.arguments | {"positive": positive})
         contents = FileContents(table, numbers, asked.columns is None)
         plan = make_plan(asked, table.names, contents, y, weight)
-        return cls(InputFile(table, plan, {}), numbers, labels), asked
+        return cls(InputFile(table, plan, {}, numbers), numbers, labels), asked
 
     @classmethod
     def later(cls, path: Paths, options: ReadOptions, model: Model, plan: Plan) -> TrainingFile:

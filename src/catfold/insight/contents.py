@@ -101,7 +101,7 @@ def _counted(model: Model, key: Key) -> Entry:
         members = tallies.vocabulary.members(longer)[key[0]]
         rows = sum_by(members, tallies.counts[longer].rows, size)
     top = np.argsort(-rows, kind="stable")[:COMMONEST]
-    return {"levels": size, "commonest": level_names(tallies.vocabulary, key, top[rows[top] > 0])}
+    return {"levels": size, "commonest": level_names(model.shown, key, top[rows[top] > 0])}
 
 
 def _cross(model: Model, field: Field) -> Entry:

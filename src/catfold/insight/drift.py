@@ -73,6 +73,7 @@ def drift_table(plan: Plan, model: Model, new: Tallies, gate: Gate) -> pa.Table:
             "the table has 0 rows that count, so there is nothing to compare. Give at least one."
         )
     vocabulary, codes = old.vocabulary.merge(new.vocabulary, later=True)
+    vocabulary = plan.shown(vocabulary)
     labelled = new.target is not None and new.labelled[plan.fields[0].key].weight.any()
     if plan.needs and not labelled:
         warn("every label is missing, so the levels' means were not compared.")

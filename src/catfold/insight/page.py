@@ -84,7 +84,7 @@ def _top_levels(model: Model, field: Field) -> Iterator[dict[str, Any]]:
     row = int(tally.sums.sum(axis=(1, 2)).argmax())  # of the commonest class
     outputs = [output for output in model.outputs if output.field == field.name]
     encoded = outputs[row].lookups[0].values
-    for name, code in zip(level_names(model.tallies.vocabulary, field.key, top), top, strict=True):
+    for name, code in zip(level_names(model.shown, field.key, top), top, strict=True):
         weight = tally.weight[0, code]
         mean = tally.sums[row, 0, code] / weight + target.center if weight else None
         yield {"name": name, "rows": counts[code], "mean": mean, "encoded": encoded[code]}

@@ -105,7 +105,7 @@ def _rows(axes: Any, model: Model, field: Field, levels: _Levels) -> None:
     axes.plot(levels.mean[order], places, "o", label="raw mean, 95%", **ring)
     axes.plot(levels.smoothed[order], places, "o", color=SMOOTHED, markersize=4, label="smoothed")
     axes.axvline(levels.prior, **_PRIOR_LINE)
-    names = level_names(model.tallies.vocabulary, field.key, levels.codes[order], 18)
+    names = level_names(model.shown, field.key, levels.codes[order], 18)
     ticks = [f"{name} ({rows:,.0f})" for name, rows in zip(names, levels.count[order], strict=True)]
     axes.set_yticks(places, ticks, fontsize="small", parse_math=False)
     axes.set_ylim(-0.7, len(order) - 0.3)
@@ -147,7 +147,7 @@ def _counts(axes: Any, model: Model, field: Field, counts: Floats) -> None:
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(order) <= MOST_ROWS:
         places = -np.arange(len(order))
-        names = level_names(model.tallies.vocabulary, field.key, order, 18)
+        names = level_names(model.shown, field.key, order, 18)
         axes.barh(places, counts[order], color=SMOOTHED)
         axes.set_yticks(places, names, parse_math=False)
         axes.set_xlabel("rows")

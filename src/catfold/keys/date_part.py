@@ -20,6 +20,7 @@ from catfold.keys.date_sql import date_part_sql
 from catfold.keys.dates import BLANK, HEAD_ROWS
 from catfold.keys.distinct import distinct
 from catfold.keys.parts import Part
+from catfold.keys.roles import Contents
 from catfold.keys.values import SPACES, Spelling, is_text, matches, parse, plain, without_views
 from catfold.publishing import public, without_defaults
 
@@ -118,7 +119,8 @@ class DatePart(Part):
     def name(self) -> str:
         return f"{self.column}_{self.unit}"
 
-    def learn(self, head: Column) -> Self:
+    def learn(self, contents: Contents) -> Self:
+        head = contents.head([self.source])[self.source]
         if pa.types.is_timestamp(head.type):
             return replace(self, zone=_usual_name(self.zone or head.type.tz))
         rows = np.flatnonzero(to_numpy(head.is_valid()))[:HEAD_ROWS]

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Column
+from catfold.keys.roles import Contents
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,26 @@ class Part(ABC):
     kind: ClassVar[str]  # its name in a saved file, and in the shell as `column:kind=option`
     options: ClassVar[tuple[str, ...]] = ()  # the attributes that are saved beside `column`
     reads_times: ClassVar[bool] = False  # so that a file's dates are read from their text first
+    reads_numbers: ClassVar[bool] = False  # likewise, and exports hand it doubles
+
+    @classmethod
+    def from_text(cls, column: str, options: str) -> Self:
+        """Make one from its spelling in the shell, ``column:kind=options``.
+
+        Parameters
+        ----------
+        column : str
+            What stands before the kind.
+        options : str
+            What follows it. As a rule, the arguments with "@" between them.
+
+        Returns
+        -------
+        Part
+            The one that is meant.
+        """
+        words = options.split("@") if options else []
+        return cls(column, *(int(word) if word.isdecimal() else word for word in words))
 
     @property
     @abstractmethod
@@ -30,13 +51,18 @@ class Part(ABC):
         """The name of its column, as text."""
         return str(self.column)
 
-    def learn(self, head: Column) -> Self:
+    @property
+    def is_learned(self) -> bool:
+        """Whether its levels will depend on all the rows of the fit."""
+        return False
+
+    def learn(self, contents: Contents) -> Self:
         """Settle what the fit's column decides. An encoder calls this and the other methods.
 
         Parameters
         ----------
-        head : Arrow array
-            The first cells of the column, or all.
+        contents : object
+            Answers questions about the table's columns.
 
         Returns
         -------
@@ -74,6 +100,21 @@ class Part(ABC):
         object
             What `array` would give.
         """
+
+    def labels(self, levels: pa.Array) -> pa.Array:
+        """Say what levels stand for, in tables and charts.
+
+        Parameters
+        ----------
+        levels : Arrow array
+            As `array` gives them.
+
+        Returns
+        -------
+        Arrow array
+            A label for each.
+        """
+        return levels
 
     def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
         """Compute the levels inside a lazy engine.

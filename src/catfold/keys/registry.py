@@ -1,6 +1,7 @@
 """Every kind of part."""
 
+from catfold.keys.bins import Bins
 from catfold.keys.date_part import DatePart
 from catfold.keys.parts import Part, Plain
 
-PARTS: dict[str, type[Part]] = {kind.kind: kind for kind in (Plain, DatePart)}
+PARTS: dict[str, type[Part]] = {kind.kind: kind for kind in (Plain, DatePart, Bins)}

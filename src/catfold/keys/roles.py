@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 import pyarrow as pa
 
 from catfold.errors import quote, warn
+from catfold.kernels.arrays import Column, Numbers
 from catfold.keys.dates import Batch, dates_among
 from catfold.keys.values import is_number, is_text
 
@@ -33,6 +34,9 @@ class Contents(Protocol):
 
     def scan(self, names: Sequence[str]) -> Iterable[Batch]:
         """All their rows, or a cell of each kind that `dates_among` tells apart."""
+
+    def amounts(self, name: str) -> Iterable[tuple[Column, Numbers | None]]:
+        """All the cells of a column of numbers, with the rows that each stands for, if not one."""
 
 
 def role_of(kind: pa.DataType) -> Role:

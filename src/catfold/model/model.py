@@ -15,7 +15,7 @@ from catfold.kernels import threads
 from catfold.kernels.arrays import Codes, Key, Numbers, take
 from catfold.kernels.limits import require_room, require_width
 from catfold.keys.roles import NAME_THEM
-from catfold.keys.vocabulary import Read
+from catfold.keys.vocabulary import Read, Vocabulary
 from catfold.model.hindsight import Hindsight
 from catfold.model.history import History
 from catfold.model.overlap import Fingerprint
@@ -53,6 +53,10 @@ class Model:
     @cached_property
     def hindsight(self) -> Hindsight | None:
         return Hindsight.of(self.plan.past, self.tallies.timeline)
+
+    @cached_property
+    def shown(self) -> Vocabulary:
+        return self.plan.shown(self.tallies.vocabulary)
 
     def layout(self, present: Sequence[str]) -> list[str | Output]:
         """The result for a table of these columns: a name for one passed through, or an output."""

@@ -127,6 +127,14 @@ class Plan:
     def no_tallies(self) -> Tallies:
         return Tallies(Vocabulary({}, self.spelling))
 
+    def shown(self, vocabulary: Vocabulary) -> Vocabulary:
+        """With labels for people in place of the levels of parts."""
+        levels = dict(vocabulary.levels)
+        for name, part in self.parts.items():
+            if (own := levels.get((name,))) is not None:
+                levels[name,] = replace(own, values=part.labels(own.values))
+        return replace(vocabulary, levels=levels)
+
     def reader(self, columns: Mapping[str, Column]) -> Read:
         return lambda name: self.parts[name].array(columns[self.parts[name].source])
 

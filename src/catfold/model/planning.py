@@ -79,6 +79,10 @@ def make_plan(
         raise CatfoldError(
             "there is no column to encode. Give a table that has one, and name it in `columns`."
         )
+    if plan.past and (early := next((x for x in parts.learned if x.is_learned), None)):
+        raise CatfoldError(
+            f"under Past, {early!r} would take its edges from later rows. Give a list of edges."
+        )
     if target in plan.columns_read:
         raise CatfoldError(
             f"column {target!r} is the target, so it cannot be encoded. Remove it from `columns`."
@@ -98,6 +102,7 @@ class _Parts:
         self.inputs, self.known = inputs, set(inputs)
         self.contents, self.positional = contents, positional
         self.found: dict[str, Part] = {}
+        self.learned: dict[Part, Part] = {}  # by the user's own, since learning may read all rows
 
     def name(self, item: Any) -> str:
         column = item.column if isinstance(item, Part) else item
@@ -110,7 +115,9 @@ class _Parts:
             return column
         if type(item) is not PARTS.get(item.kind):
             raise CatfoldError(f"{item!r} could not be saved. Use one of catfold's own classes.")
-        part = replace(item, column=column).learn(self.contents.head([column])[column])
+        if item not in self.learned:
+            self.learned[item] = replace(item, column=column).learn(self.contents)
+        part = self.learned[item]
         if part.name in self.known or self.found.setdefault(part.name, part) != part:
             raise CatfoldError(
                 f"{item!r} would be called {part.name!r}, as another column is. Rename or drop one."

@@ -20,7 +20,7 @@ def level_table(model: Model, field: Field) -> pa.Table:
     order = order[counts.rows[order] > 0]
     weight = counts.weight[order]
     columns = {}
-    for name, values in tallies.vocabulary.decode(key).items():
+    for name, values in model.shown.decode(key).items():
         heading = "level" if name == key[-1] else f"parent_{name}"
         columns[f"level_{name}" if field.is_cross else heading] = values.take(to_arrow(order))
     is_count = np.array_equal(np.rint(counts.rows), counts.weight)

@@ -85,6 +85,9 @@ class Frame(Mapping[str, Column], ABC):
     def scan(self, names: Sequence[str]) -> Iterable[Batch]:
         return [self]
 
+    def amounts(self, name: str) -> Iterable[tuple[Column, None]]:
+        return [(self[name], None)]
+
     def take(self, name: str, rows: Codes) -> Column:
         """Some rows of a column, without converting the others."""
         return take(self[name], rows)

@@ -35,6 +35,10 @@ class Functions:
         return values.clip(lower_bound=least)
 
     @staticmethod
+    def as_float(values: nw.Expr) -> nw.Expr:
+        return values.cast(nw.Float64)
+
+    @staticmethod
     def sign(weights: nw.Expr) -> nw.Expr:
         return (weights > 0).cast(nw.Float64)
 

@@ -51,6 +51,8 @@ def encode(
             continue
         part = model.plan.parts[key[0]]
         cells, kind = inputs[part.source]
+        if part.reads_numbers:
+            cells, kind = graph.as_double(cells), DOUBLE
         if (tensor := part.onnx(cells, graph)) is None:
             raise not_exportable(part, "ONNX")
         # A ColumnTransformer turns integers into text when it sets them beside text.

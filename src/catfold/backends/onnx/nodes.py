@@ -1,6 +1,6 @@
 """Building an ONNX graph, a node at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,17 +41,28 @@ class Graph:
         return self.add("LabelEncoder", tensor, **attributes)
 
     def search(self, numbers: str, codes: Mapping[Any, int]) -> str:
-        """The same for float64, by halving: skl2onnx lacks the LabelEncoder that takes those."""
-        ordered, steps = sorted(codes), len(codes).bit_length()
-        keys, found = np.full(1 << steps, np.nan), np.full(1 << steps, UNSEEN)
-        keys[: len(codes)], found[: len(codes)] = ordered, [codes[key] for key in ordered]
+        """The same for float64, since skl2onnx lacks the LabelEncoder that takes those."""
+        ordered = sorted(codes)
+        at, found = self.count_up_to(numbers, ordered), [UNSEEN, *map(codes.get, ordered)]
+        is_there = self.add(
+            "Equal", self.add("Gather", np.array([np.nan, *ordered], float), at), numbers
+        )
+        return self.add("Where", is_there, self.add("Gather", found, at), np.int64(UNSEEN))
+
+    def count_up_to(self, numbers: str, ordered: Sequence[Any]) -> str:
+        """How many of the `ordered` ones are at most each number, by halving."""
+        steps = max(len(ordered).bit_length(), 1)
+        keys = np.full(1 << steps, np.nan)
+        keys[1 : len(ordered) + 1] = ordered
         table, at = self.constant(keys), self.constant(np.int64(0))
         for step in reversed(range(steps)):
             further = self.add("Add", at, np.int64(1 << step))
             is_below = self.add("LessOrEqual", self.add("Gather", table, further), numbers)
             at = self.add("Where", is_below, further, at)
-        is_there = self.add("Equal", self.add("Gather", table, at), numbers)
-        return self.add("Where", is_there, self.add("Gather", found, at), np.int64(UNSEEN))
+        return at
+
+    def as_double(self, tensor: str) -> str:
+        return self.add("Cast", tensor, to=DOUBLE)
 
     def both(self, first: str, second: str) -> str:
         return self.add("And", first, second)

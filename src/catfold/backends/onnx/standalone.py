@@ -25,7 +25,9 @@ def to_onnx(model: Model, missing: Sequence[str]) -> ModelProto:
             "the lookup tables are over ONNX's limit of 2 GB. Encode fewer levels, or use SQL."
         )
     graph = Graph(lambda: f"catfold/{next(numbers)}")
-    inputs = {x.source: (x.source, input_type(levels[x.name,])) for x in model.plan.parts_read}
+    inputs = {name: (name, int(DOUBLE)) for name in model.plan.columns_read}
+    for part in (part for part in model.plan.parts_read if not part.reads_numbers):
+        inputs[part.source] = part.source, input_type(levels[part.name,])
     tensors = encode(graph, model, inputs, missing)
     outputs = []
     for output in (x for x in model.layout(model.plan.columns_read) if isinstance(x, Output)):

@@ -19,7 +19,7 @@ from catfold.keys.parts import Part, not_exportable
 
 _KEYS_A_STAGE = 20  # each takes up to three joins, and MySQL joins at most 61 tables
 _ROWS_A_LIST = 16_000  # Snowflake takes no more, and past twice as many SQLite makes no index
-_SOURCE = "catfold_rows"
+_SOURCE, NUMBER = "catfold_rows", "number"
 _STALE = "export this query again: it does not fit the lookup table"
 
 
@@ -35,7 +35,9 @@ class Stages:
         self.carried: dict[Any, str] = {x: f"{_SOURCE}.{dialect.identifier(x)}" for x in columns}
 
     def join(self, tables: list[KeyTable], parts: Mapping[str, Part]) -> None:
-        dialect = self.dialect
+        dialect, numbers = self.dialect, [x.source for x in parts.values() if x.reads_numbers]
+        if numbers := [name for name in numbers if name in self.carried]:
+            self._next_stage({(x, NUMBER): dialect.number(self.carried[x]) for x in numbers})
         for start in range(0, len(tables), _KEYS_A_STAGE):
             some = tables[start : start + _KEYS_A_STAGE]
             if start:
@@ -43,7 +45,8 @@ class Stages:
             new = {}
             for table in (table for table in some if len(table.key) == 1):
                 part = parts[table.key[0]]
-                if (cell := part.sql(self.carried[part.source], dialect.name)) is None:
+                column = self.carried[(part.source, NUMBER) if part.reads_numbers else part.source]
+                if (cell := part.sql(column, dialect.name)) is None:
                     raise not_exportable(part, f"a {dialect.name} query")
                 new[table.key, "cell"] = cell
                 if not table.is_computed:

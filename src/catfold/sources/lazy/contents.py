@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from catfold.backends.lazy.engine import Engine, Lazy
 from catfold.backends.lazy.expressions import level
+from catfold.kernels.arrays import Column, Numbers, to_numpy
+from catfold.kernels.limits import MAX_DRIVER_LEVELS, too_many_for_driver
 from catfold.keys.dates import BLANK, DATE_OR_BLANK, HEAD_ROWS, ODD_SHARE, Batch
 from catfold.keys.values import is_number, is_text
 
@@ -52,6 +54,14 @@ class LazyContents:
             chosen[inner] = nw.when(many).then(odd).otherwise(cell)
         found = self.engine.frame.select(**cells).select(**telling).select(**chosen)
         yield self._collect(found, names)
+
+    def amounts(self, name: str) -> Iterator[tuple[Column, Numbers]]:
+        self.engine.require_cells([name])
+        counted = self.engine.frame.select(cell=level(self.engine, name)).group_by("cell")
+        found = self.engine.collect(counted.agg(rows=nw.len()).head(MAX_DRIVER_LEVELS + 1))
+        if len(found) > MAX_DRIVER_LEVELS:
+            raise too_many_for_driver(name, "To bin it, give the edges.")
+        yield found["cell"], to_numpy(found["rows"])
 
     def _largest_fraction(self, name: str) -> nw.Expr:
         number = level(self.engine, name).cast(nw.Float64)
