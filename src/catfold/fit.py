@@ -5,18 +5,20 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from catfold.features.feature import Need
+from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
 from catfold.features.output import Output
 from catfold.holdouts.copies import Copies
 from catfold.holdouts.hazards import warn_of_small_folds
 from catfold.kernels import threads
 from catfold.kernels.arrays import Key
+from catfold.keys.vocabulary import Vocabulary
 from catfold.model import checks
 from catfold.model.crosses import with_crosses
 from catfold.model.half_life import with_half_lives
 from catfold.model.joint import Joint
 from catfold.model.model import Model
+from catfold.model.numeric import with_numbers
 from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.recent_checks import warn_if_thin, warn_of_training_gaps
@@ -68,6 +70,10 @@ class Source(ABC):
         """`tallies`, with the sums of this field."""
         return tallies
 
+    def find(self, plan: Plan, vocabulary: Vocabulary) -> None:
+        """Get ready for outputs of the plan's `numeric_keys`."""
+        return
+
     def emit(self, outputs: list[Output]) -> None:
         """Take one field's outputs with their training tables, which the model will not keep."""
         self.outputs += outputs
@@ -96,7 +102,7 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
             source.keep_together(plan, copies)
             plan = replace(plan, resampled=not copies.by_class)
     sample = source.sample(plan, most_sampled) if plan.needs_sample else None
-    joint = Joint.fit(sample, plan.fields) if sample is not None and plan.fits_jointly else None
+    joint = Joint.of(plan, sample) if sample is not None and plan.fits_jointly else None
     plan = with_crosses(plan, joint) if joint and plan.searches else plan
     plan = with_half_lives(plan, sample) if sample and plan.seeks_half_life else plan
 
@@ -111,19 +117,35 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
         warn_of_small_folds(source.folds if source.folds > 1 else None, masking, levels_a_row)
 
     tallies, outputs, watches = fit_fields(plan, tallies, source, training)
-    if joint and Need.JOINT_FIT in plan.needs:
-        effects = joint.outputs(plan.needs[Need.JOINT_FIT], tallies, cross_fitted=source.folds > 1)
-        if training:
-            source.emit(effects)
-        outputs += tuple(output.for_new_rows() for output in effects)
+    model = Model(plan, tallies, outputs, watches)
+    for feature in (x for x in plan.features if Need.JOINT_FIT in x.needs):
+        assert joint
+        model = _with_effects(model, feature, joint, source, training)
     fingerprint = source.fingerprint(plan, tallies) if plan.holds_out else None
-    model = Model(plan.for_later_rows(), tallies, outputs, watches, fingerprint)
+    model = replace(model, plan=model.plan.for_later_rows(), fingerprint=fingerprint)
     if not plan.exploring:
         checks.require_sound(model, source.label_name, complete)
         warn_if_thin(plan, tallies)
         if training:
             warn_of_training_gaps(plan, tallies)
     return model
+
+
+def _with_effects(
+    model: Model, feature: Feature, joint: Joint, source: Source, training: bool
+) -> Model:
+    plan, tallies = model.plan, model.tallies
+    if Need.BINS in feature.needs:
+        plan, joint = with_numbers(plan, joint)
+        added = joint.sample.vocabulary.only(plan.numeric_keys)
+        tallies = replace(tallies, vocabulary=tallies.vocabulary.merge(added)[0])
+        if training:
+            source.find(plan, tallies.vocabulary)
+    effects, guesses = joint.outputs(feature, tallies, cross_fitted=source.folds > 1)
+    if training:
+        source.emit(effects)
+    outputs = (*model.outputs, *(output.for_new_rows() for output in effects))
+    return Model(plan, tallies, outputs, model.watches, (*model.guesses, *guesses))
 
 
 def fit_fields(
@@ -162,6 +184,6 @@ def fit_fields(
     done = dict(zip(by_size, threads.spread(fit_field, by_size, work), strict=True))
     outputs = tuple(output for field in plan.fields for output in done[field][0])
     watches = tuple(watch for field in plan.fields for watch in done[field][1])
-    vocabulary = tallies.vocabulary.only(plan.tallied_keys)
+    vocabulary = tallies.vocabulary.only(plan.held_keys)
     tallies = replace(tallies, vocabulary=vocabulary, counts=counts, labelled=labelled, rows=None)
     return tallies, outputs, watches

@@ -36,6 +36,7 @@ type Span = str | timedelta | np.timedelta64 | Number
 type Column = Name | Sequence[Name]
 type Columns = Name | Iterable[object] | None  # a list of names and parts is list[object]
 type Crosses = Literal["auto"] | Sequence[tuple[Name, ...] | list[Any]] | Mapping[Any, Any] | None
+type Text = Literal["auto", False] | Iterable[object]
 type Parents = SupportsItems[Name, Name] | None
 type Levels = list[Any] | tuple[Any, ...]  # a Sequence would let any word in
 type Order = Literal["auto", "sorted", "frequency"] | Levels | SupportsItems[Name, Iterable[Any]]

@@ -5,7 +5,7 @@ from typing import Any
 
 from catfold.errors import CatfoldTypeError, require_columns
 from catfold.features.output import Output
-from catfold.kernels.arrays import UNSEEN
+from catfold.kernels.arrays import UNSEEN, Key
 from catfold.keys.levels import Levels
 from catfold.keys.parts import Part, Plain
 from catfold.keys.values import plain
@@ -34,7 +34,7 @@ class RecordEncoder:
     """Holds nothing that a call changes, other than a cache, so threads may share it."""
 
     def __init__(self, model: Model) -> None:
-        self.model, keys = model, with_parts(model.plan.keys)
+        self.model, keys = model, with_parts(model.plan.keys_read)
         self.place = {key: at for at, key in enumerate(keys)}
         levels = model.tallies.vocabulary.levels
         parts = model.plan.parts
@@ -47,7 +47,9 @@ class RecordEncoder:
         self.watches = [
             (self.place[watch.field.key], watch.unknown.data, watch) for watch in model.watches
         ]
+        self.guesses = [(self.place[guess.key], guess) for guess in model.guesses]
         self.hindsight = model.hindsight
+        self.amended = model.amended
         self.steps = {output.name: self._steps_for(output) for output in model.outputs}
         self.layouts: dict[tuple[Any, ...], list[Step]] = {}
 
@@ -76,20 +78,32 @@ class RecordEncoder:
         for place, unknown, watch in self.watches:
             if unknown[codes[place]]:
                 if not watch.warning:
-                    parts = map(self.model.plan.parts.__getitem__, watch.field.key)
-                    raise watch.error(1, [[part.one(record[part.source]) for part in parts]])
+                    raise watch.error(1, [self._levels(watch.field.key, record)])
                 watch.warn()
         if (later := self.hindsight) and later.sees_one(record.get(later.column)):
             later.warn()
-        result = {}
+        result, added = {}, self._added(codes, record) if self.amended else None
         for name, place, table in steps:
             if place >= 0:
                 result[name] = table[codes[place]]
             elif place == _PASS:
                 result[name] = record[name]
             else:
-                table(codes, result)
+                table(codes, added, result)
         return result
+
+    def _levels(self, key: Key, record: Mapping[Any, Any]) -> list[Any]:
+        parts = map(self.model.plan.parts.__getitem__, key)
+        return [None if plain(record[x.source]) is None else x.one(record[x.source]) for x in parts]
+
+    def _added(self, codes: list[int], record: Mapping[Any, Any]) -> dict[str, float]:
+        added = dict.fromkeys(self.amended, 0.0)
+        for place, guess in self.guesses:
+            if codes[place] == UNSEEN:
+                values = guess.one(self._levels(guess.parts, record))
+                for name, value in zip(guess.outputs, values, strict=True):
+                    added[name] += value
+        return added
 
     def _lay_out(self, names: tuple[str, ...]) -> list[Step]:
         require_columns(self.model.plan.columns_read, names)
@@ -104,33 +118,34 @@ class RecordEncoder:
     def _steps_for(self, output: Output) -> Step:
         name, indicators = output.name, output.indicators
         tables = [(self.place[x.key], x.values.data) for x in output.lookups]
-        if len(tables) == 1:
+        is_amended = name in self.amended
+        if is_plain := len(tables) == 1 and not is_amended:
             tables = [(tables[0][0], output.table.data)]
         place, table = tables[0]
         narrow = output.table.dtype.type
         rounded: Any = float if output.dtype == "float64" else lambda value: float(narrow(value))
 
-        def indicate(codes: list[int], result: dict[Any, Any]) -> None:
+        def indicate(codes: list[int], added: Any, result: dict[Any, Any]) -> None:
             result.update(zeros)
             if indicators and (at := table[codes[place]]) >= 0:
                 result[indicators[at]] = 1
 
-        def add_up(codes: list[int], result: dict[Any, Any]) -> None:
+        def add_up(codes: list[int], added: Any, result: dict[Any, Any]) -> None:
             total = 0.0
             for place, table in tables:
                 total += table[codes[place]]
-            result[name] = rounded(total)
+            result[name] = rounded(total + added[name] if is_amended else total)
 
-        def fall_back(codes: list[int], result: dict[Any, Any]) -> None:
+        def fall_back(codes: list[int], added: Any, result: dict[Any, Any]) -> None:
             for place, table in tables:
                 value = table[codes[place]]
                 if value == value:
                     break
-            result[name] = rounded(value)
+            result[name] = rounded(value + added[name] if is_amended else value)
 
         if indicators is not None:
             zeros = dict.fromkeys(indicators, 0)
             return name, _COMPUTE, indicate
-        if len(tables) == 1:
+        if is_plain:
             return name, place, table
         return name, _COMPUTE, add_up if output.additive else fall_back

@@ -55,9 +55,9 @@ def apply(encoder: str, path: Paths, output: str, n_jobs: int | None, **flags: A
         timed = [later.column] if later and later.column in table.names else []
         clock = NumberReader(table, (name for name in timed if name in table.untyped))
         for batch in table.batches("Encoding"):
-            codes = model.codes(partial(data.read, batch), len(batch))
+            codes = model.codes(read := partial(data.read, batch), len(batch))
             frame = ArrowFrame(passed.of(batch, typed))
-            write(assemble_table(model, frame, model.values(codes, len(batch))))
+            write(assemble_table(model, frame, model.values(codes, read, len(batch))))
             rows += len(batch)
             if later and timed and not too_early:
                 too_early = later.sees(partial(data.times, batch, numbers=clock))

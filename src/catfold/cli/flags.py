@@ -65,12 +65,14 @@ def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
     """The keyword arguments of `Settings` for the flags of `learning` and `encoding`."""
     given = dict(flags)
     given["cv"] = _holdout(given)
-    for name in ("columns", "features", "crosses", "order"):
+    for name in ("columns", "features", "crosses", "text", "order"):
         words = ("auto", "sorted", "frequency") if name == "order" else ("auto", "all")
         if len(items := given.get(name) or []) == 1 and items[0] in words:
             given[name] = items[0]
     if isinstance(columns := given.get("columns"), list):
         given["columns"] = list(map(_key, columns))
+    if isinstance(named := given.get("text"), list):
+        given["text"] = named != ["none"] and list(map(_key, named))
     if isinstance(crosses := given.get("crosses"), list):
         split = (re.split(_BETWEEN_PARTS, cross) for cross in crosses if crosses != ["none"])
         given["crosses"] = [tuple(map(_key, cross)) for cross in split]

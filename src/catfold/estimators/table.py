@@ -28,6 +28,13 @@ class TableEncoder(Encoder):
         under `Past` it is "target" alone.
     crosses : "auto", list of tuples or None, default "auto"
         Combinations of columns that get features too. "auto" searches for them, with all labels.
+    text : "auto", False or list of column names, default "auto"
+        The columns in which "joint" also learns from what levels are called, so that rare and
+        unseen ones get values of their own. "auto" takes those whose names gain out of fold. SQL
+        and ONNX cannot read names.
+    numeric : bool, default False
+        Add "joint_numeric": as "joint", but with the effects of the numeric columns in bins, and of
+        crosses with them. It serves linear models. `transform` then reads those columns.
     {smooth}
     cv : int, Folds, Past, splitter, list of splits, str or None, default "auto"
         The holdout: which labels a training row is encoded from. "auto" is 5 folds with the default
@@ -60,6 +67,8 @@ class TableEncoder(Encoder):
     _: KW_ONLY
     features: Literal["auto"] | hints.Feature | Sequence[hints.Feature] = "auto"
     crosses: hints.Crosses = "auto"
+    text: hints.Text = "auto"
+    numeric: bool = False
     smooth: hints.Smooth = "auto"
     cv: hints.Holdout = "auto"
     noise: hints.Number = 0.0

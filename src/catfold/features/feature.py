@@ -18,6 +18,7 @@ class Need(Enum):
     NUMBERS = auto()  # as labels, and not classes
     ALL_ROWS = auto()  # at once and unweighted, since it does not add up
     JOINT_FIT = auto()  # of all columns, for each fold
+    BINS = auto()  # of the numeric columns, in that fit
     ORDER = auto()  # of the levels
     # For holdouts that add up for every single row: more than its weight and sums.
     ROW_SQUARES = auto()

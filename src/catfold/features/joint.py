@@ -17,3 +17,16 @@ class Joint(Feature):
 
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         return []
+
+
+class JointNumeric(Joint):
+    """With the effects of the numeric columns and of crosses."""
+
+    name = "joint_numeric"
+
+    def __str__(self) -> str:
+        return "numeric=True"
+
+    @property
+    def needs(self) -> set[Need]:
+        return {*super().needs, Need.BINS}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from catfold.holdouts.row_sums import RowSums, RowSumsInMemory
-from catfold.kernels.arrays import Codes, Floats, Key, Mask, Numbers, gather
+from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, Mask, Numbers, gather
 from catfold.kernels.cells import read_cells
 
 
@@ -24,6 +24,12 @@ class Lookup:
         if folds is None or len(tables) == 1:
             return read_cells(tables[0], None, codes)
         return read_cells(tables, folds, codes)
+
+    def in_sum(self, codes: Codes, folds: Codes | None) -> Floats:
+        """In training too. The levels of a key without tallies are only those of a sample."""
+        if codes.min(initial=0) > UNSEEN:
+            return self.in_training(codes, folds)
+        return np.where(codes == UNSEEN, self.values[-1], self.in_training(codes.clip(0), folds))
 
 
 class Noise:
@@ -64,9 +70,10 @@ class Output:
     def names(self) -> tuple[str, ...]:
         return (self.name,) if self.indicators is None else self.indicators
 
-    def values(self, codes: Mapping[Key, Codes]) -> Numbers:
+    def values(self, codes: Mapping[Key, Codes], added: Floats | None = None) -> Numbers:
+        """`added` is what each row gets beside its lookups."""
         first, *others = self.lookups
-        if not others:
+        if not others and added is None:
             return read_cells(self.table, None, codes[first.key])
         result = read_cells(first.values, None, codes[first.key])
         for lookup in others:
@@ -75,6 +82,8 @@ class Output:
             else:
                 open_rows = np.flatnonzero(np.isnan(result))
                 result[open_rows] = gather(lookup.values, codes[lookup.key][open_rows])
+        if added is not None:
+            result += added
         return result.astype(self.dtype, copy=False)
 
     def training_values(
@@ -93,7 +102,7 @@ class Output:
         else:
             result = first.in_training(codes[first.key], folds)
             for lookup in others if self.additive else []:
-                result += lookup.in_training(codes[lookup.key], folds)
+                result += lookup.in_sum(codes[lookup.key], folds)
             result = result.astype(self.dtype, copy=False)
         if self.noise:
             deviation = seen.restored(self.noise(seen)) if seen else self.noise(None)

@@ -87,7 +87,8 @@ class TrainingFile(Batches):
     def encode(self, model: Model, batch: pa.Table, start: int) -> dict[str, Numbers]:
         """The training values of each batch in turn, which begins at row `start`."""
         rows = self._bare_rows(self.together.marked(batch, start) if self.together else batch)
-        codes = model.tallies.vocabulary.find(model.plan.keys, rows.coder.read, rows.size)
+        read = partial(replace(self.file, plan=model.plan).read, batch)
+        codes = model.tallies.vocabulary.find(model.plan.keys_read, read, rows.size)
         folds = self.split(rows, start).folds
 
         def column(output: Output) -> tuple[str, Numbers]:

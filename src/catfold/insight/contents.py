@@ -23,7 +23,7 @@ Entry = dict[str, Any]
 def contents(saved: Saved) -> Entry:
     model, plan = saved.model, saved.model.plan
     counts = model.tallies.counts[plan.keys[0]].rows.sum() if plan.fields else 0.0
-    derived = (part for part in plan.parts_read if part.name != part.source)
+    derived = (part for part in plan.only(plan.fields).parts_read if part.name != part.source)
     outputs = (item for item in model.layout(plan.inputs) if isinstance(item, Output))
     return {
         "format_version": saved.version,

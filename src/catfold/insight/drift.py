@@ -1,7 +1,6 @@
 """How far new rows differ from those of training, column by column."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ def comparing(model: Model, columns: Any, labelled: bool) -> Plan:
         )
     features = (TargetStatistic(),) if labelled else ()
     fields = (Field(field.columns, field.key, features) for field in _chosen(model.plan, columns))
-    return replace(model.plan, fields=tuple(fields), past=None)
+    return model.plan.only(fields)
 
 
 def _chosen(plan: Plan, columns: Any) -> list[Field]:

@@ -21,6 +21,7 @@ class Part(ABC):
     options: ClassVar[tuple[str, ...]] = ()  # the attributes that are saved beside `column`
     reads_times: ClassVar[bool] = False  # so that a file's dates are read from their text first
     reads_numbers: ClassVar[bool] = False  # likewise, and exports hand it doubles
+    has_names: ClassVar[bool] = False  # its levels are the user's own words
 
     @classmethod
     def from_text(cls, column: str, options: str) -> Self:
@@ -173,7 +174,7 @@ class Part(ABC):
 class Plain(Part):
     """A column whose cells are its levels."""
 
-    kind = "plain"
+    kind, has_names = "plain", True
 
     @property
     def name(self) -> str:

@@ -122,19 +122,21 @@ class Judge:
 def with_crosses(plan: Plan, joint: Joint) -> Plan:
     """The plan, with those that are found and that the user did not name."""
     named = {frozenset(field.key) for field in plan.fields}
-    found = _search(joint, [field for field in plan.fields if not field.is_cross])
+    found = search(joint, [field for field in plan.fields if not field.is_cross])
     new = (cross for cross in found if frozenset(cross.key) not in named)
     return replace(plan, fields=(*plan.fields, *new))
 
 
-def _search(joint: Joint, fields: list[Field]) -> list[Field]:
+def search(joint: Joint, fields: list[Field]) -> list[Field]:
     """Pairs, triples grown from chosen pairs, and the whole row, in the order of their choice."""
     sample, outputs = joint.sample, len(joint.residual)
     most = min(MOST_CROSSES, len(sample) // (ROWS_A_FEATURE * (outputs + 1)) + 1)
     if len(fields) < 2 or len(np.unique(sample.folds)) < 2:
         return []
     place = {field.key: at for at, field in enumerate(fields)}
-    strength = {key: joint.effects[key][:, -1, sample.codes[key][:5_000]].var() for key in place}
+    strength = dict.fromkeys(place, np.inf)  # numbers, whose effects are not kept, come first
+    for key in (key for key in place if key in joint.effects):
+        strength[key] = joint.effects[key][:, -1, sample.codes[key][:5_000]].var()
 
     def are_races(codes: Codes) -> bool:
         """New rows will be in new races, where the results of these are of no use."""

@@ -10,9 +10,10 @@ import numpy as np
 from catfold.errors import CatfoldError, quote, warn
 from catfold.features.feature import Feature
 from catfold.features.field import Field
+from catfold.features.guess import Guess
 from catfold.features.output import Output
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Key, Numbers, take
+from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, Numbers, take
 from catfold.kernels.limits import require_room, require_width
 from catfold.keys.roles import NAME_THEM
 from catfold.keys.vocabulary import Read, Vocabulary
@@ -28,12 +29,13 @@ _FITTED = History()
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Applying it reads the plan, the levels, the outputs and the watches, and never the sums."""
+    """Applying it reads the plan, the levels, the outputs, watches and guesses; never the sums."""
 
     plan: Plan
     tallies: Tallies
     outputs: tuple[Output, ...] = ()
     watches: tuple[Watch, ...] = ()
+    guesses: tuple[Guess, ...] = ()
     fingerprint: Fingerprint | None = None
     history: History = _FITTED
 
@@ -94,7 +96,7 @@ class Model:
 
     def codes(self, read: Read, rows: int) -> dict[Key, Codes]:
         """Each row's code under each key. This is where `unseen="error"` strikes."""
-        codes = self.tallies.vocabulary.find(self.plan.keys, read, rows)
+        codes = self.tallies.vocabulary.find(self.plan.keys_read, read, rows)
         for watch in self.watches:
             key = watch.field.key
             if len(unseen := np.flatnonzero(watch.unknown[codes[key]])):
@@ -108,17 +110,35 @@ class Model:
         wanted = field.name, feature.saved()[0]
         return [output for output in self.outputs if (output.field, output.feature) == wanted]
 
-    def require_lenient(self, export: str) -> None:
+    def require_exportable(self, export: str) -> None:
+        for guess in self.guesses:
+            raise CatfoldError(f"{export} cannot {guess.remedy}")
         if not all(watch.warning for watch in self.watches):
             raise CatfoldError(
                 f"{export} cannot raise an error for an unseen level. "
                 "Fit with another `unseen`, such as 'nan'."
             )
 
-    def values(self, codes: Mapping[Key, Codes], rows: int) -> dict[str, Numbers]:
+    @cached_property
+    def amended(self) -> list[str]:
+        """The outputs that get something from a row's own cells, beside their lookups."""
+        return list(dict.fromkeys(name for guess in self.guesses for name in guess.outputs))
+
+    def added(self, codes: Mapping[Key, Codes], read: Read, rows: int) -> dict[str, Floats]:
+        """What each of those gets."""
+        added = {name: np.zeros(rows) for name in self.amended}
+        for guess in self.guesses:
+            if len(at := np.flatnonzero(codes[guess.key] == UNSEEN)):
+                cells = {name: take(read(name), at) for name in guess.parts}
+                for name, own in zip(guess.outputs, guess.values(cells), strict=True):
+                    added[name][at] += own
+        return added
+
+    def values(self, codes: Mapping[Key, Codes], read: Read, rows: int) -> dict[str, Numbers]:
         """Each output for new rows."""
         require_room(rows, len(self.outputs))
-        values = threads.spread(lambda output: output.values(codes), self.outputs, rows)
+        added = self.added(codes, read, rows)
+        values = threads.spread(lambda x: x.values(codes, added.get(x.name)), self.outputs, rows)
         return {output.name: column for output, column in zip(self.outputs, values, strict=True)}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -47,6 +47,7 @@ class Plan:
     types: SavedTypes = ()  # which `inverse_transform` gives back
     # For each column of a text file that passed through: its name, and its type as Arrow spells it.
     file_types: tuple[tuple[str, str], ...] = ()
+    numeric_keys: tuple[Key, ...] = ()  # that only "joint_numeric" reads, and that have no tallies
 
     # Only the first fit reads the rest.
     holdout: Any = None  # Folds, Past, a splitter, "loo", "ordered" or None
@@ -55,6 +56,7 @@ class Plan:
     given_groups: bool = False  # as an argument, which says which rows belong together
     named: bool = True  # the user chose the columns
     searches: bool = False  # for crosses
+    text: Literal[True] | tuple[str, ...] = ()  # the parts whose names are read; or any that gain
     covariates: tuple[str, ...] = ()  # numeric columns that the joint fit allows for
     orders: tuple[tuple[str, pa.Array], ...] = ()  # that the user gave
     exploring: bool = False  # no column is left out or refused, since it is to be judged
@@ -65,6 +67,15 @@ class Plan:
     @cached_property
     def keys(self) -> list[Key]:
         return list(dict.fromkeys(key for field in self.fields for key in field.chain))
+
+    @cached_property
+    def keys_read(self) -> list[Key]:
+        """By `transform`."""
+        return [*self.keys, *self.numeric_keys]
+
+    def only(self, fields: Iterable[Field]) -> Plan:
+        """For adding up later rows in other fields, whatever their times."""
+        return replace(self, fields=tuple(fields), past=None, numeric_keys=())
 
     @cached_property
     def recent_keys(self) -> dict[Recency, list[Key]]:
@@ -79,6 +90,11 @@ class Plan:
     def tallied_keys(self) -> list[Key]:
         by_period = ((*key, x.name) for x, keys in self.recent_keys.items() for key in keys)
         return [*self.keys, *by_period]
+
+    @cached_property
+    def held_keys(self) -> list[Key]:
+        """All whose levels a model holds."""
+        return [*self.tallied_keys, *self.numeric_keys]
 
     @property
     def known_at(self) -> str | None:
@@ -110,7 +126,7 @@ class Plan:
 
     @cached_property
     def parts_read(self) -> list[Part]:
-        return [self.parts[x] for x in dict.fromkeys(n for field in self.fields for n in field.key)]
+        return [self.parts[x] for x in dict.fromkeys(n for key in self.keys_read for n in key)]
 
     @cached_property
     def columns_read(self) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from catfold.errors import CatfoldError, require_columns
+from catfold.errors import CatfoldError, quote, require_columns
 from catfold.features.feature import Need
 from catfold.features.field import Field
 from catfold.features.registry import IF_FEW_LEVELS
@@ -90,9 +90,19 @@ def make_plan(
     plan = _with_features(plan, settings, parts)
     if not plan.fits_jointly:
         return plan
+    plan = replace(plan, text=_with_names(plan, settings))
     unread = (name for name in free if name not in plan.columns_read)
     numbers = (name for name in unread if role_of(contents.type(name)) in ("integer", "float"))
     return replace(plan, covariates=tuple(islice(numbers, MOST_COVARIATES)))
+
+
+def _with_names(plan: Plan, settings: Settings) -> Literal[True] | tuple[str, ...]:
+    if not (given := settings.names_given):
+        return (settings.tries_names and Need.JOINT_FIT in plan.needs) or ()
+    fields = list(map(plan.field, given))
+    if odd := [x.name for x in fields if x.is_cross or not plan.parts[x.name].has_names]:
+        raise CatfoldError(f"the levels of {quote(odd)} have no names. Remove it from `text`.")
+    return tuple(field.name for field in fields)
 
 
 class _Parts:

@@ -1,6 +1,6 @@
 """A bounded, seeded sample of the training rows. It is the same in memory and in batches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +10,9 @@ from catfold.holdouts.earlier import EarlierRows
 from catfold.holdouts.folds import folds_of_rows, mix
 from catfold.holdouts.times import Moments
 from catfold.holdouts.visible import OtherFolds, VisibleRows
-from catfold.kernels.arrays import Codes, Column, Floats, Key, to_numpy
-from catfold.keys.vocabulary import Vocabulary
+from catfold.kernels.arrays import Codes, Column, Floats, Key, to_arrow, to_numpy
+from catfold.keys.parts import Part
+from catfold.keys.vocabulary import Coder, Vocabulary
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
 from catfold.tallies.target import Labels
@@ -39,14 +40,14 @@ class Sample:
 
     codes: Mapping[Key, Codes]
     used: Mapping[Key, Codes]  # the original code of each level
-    bins: list[Codes]  # the numeric columns that pass through
+    coder: Coder  # with the original codes of these rows
+    numbers: Mapping[str, Floats]  # the numeric columns that pass through
     labels: Labels
     folds: Codes
     fold_count: int
     groups: Codes | None
     moments: Moments | None
     population: int
-    vocabulary: Vocabulary | None = None  # of `used`, unless it is that of the whole table
 
     @classmethod
     def of(
@@ -58,25 +59,55 @@ class Sample:
             chosen = chosen[labels.weight[chosen] > 0]
         labels = labels.take(chosen)
         labels = labels if labels.counted else replace(labels, weight=labels.relative_weight())
-        codes, used = {}, {}
-        for key in (field.key for field in plan.fields):
-            codes[key], used[key] = renumber(rows.coder.codes[key][chosen])
-        bins = [_binned(_numbers(rows.typed[name])[chosen]) for name in plan.covariates]
+        coder = Coder(rows.coder.read, len(chosen), plan.spelling)
+        coder.levels |= rows.coder.learn(plan.keys).levels
+        coder.codes |= {key: rows.coder.codes[key][chosen] for key in coder.levels}
+        numbers = {name: _numbers(rows.typed[name])[chosen] for name in plan.covariates}
         groups = None if rows.groups is None else renumber(rows.group_codes[1][chosen])[0]
         moments = rows.moments and rows.moments.take(chosen)
         if split.folds is None:  # a holdout without folds still needs some, to judge crosses by
             folds, count = folds_of_rows(0, len(chosen), 10, plan.seed), 10
         else:
             folds, count = split.folds[chosen], split.count
-        return cls(codes, used, bins, labels, folds, count, groups, moments, population)
+        sample = cls({}, {}, coder, numbers, labels, folds, count, groups, moments, population)
+        return sample.with_keys({}, [field.key for field in plan.fields])
 
     @classmethod
     def drawn(cls, plan: Plan, rows: Rows, split: Split, population: int) -> Sample:
         """From rows that have been drawn already."""
         assert rows.labels
-        vocabulary = rows.coder.learn(plan.keys)
-        sample = cls.of(plan, rows, rows.labels, split, np.arange(rows.size), population)
-        return replace(sample, vocabulary=vocabulary)
+        return cls.of(plan, rows, rows.labels, split, np.arange(rows.size), population)
+
+    def with_keys(self, parts: Mapping[str, Part], keys: Sequence[Key]) -> Sample:
+        """Any new one of their `parts` reads `numbers`."""
+
+        def read(name: str) -> Column:
+            return parts[name].array(to_arrow(self.numbers[parts[name].source]))
+
+        coder, codes, used = Coder(read, len(self), self.coder.spelling), {}, {}
+        coder.levels |= self.coder.levels
+        coder.codes |= self.coder.codes
+        coder.learn(keys)
+        for key in keys:
+            codes[key], used[key] = renumber(coder.codes[key])
+        return replace(self, codes={**self.codes, **codes}, used={**self.used, **used}, coder=coder)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.coder.levels, self.coder.spelling)
+
+    @property
+    def bins(self) -> list[Codes]:
+        return list(map(_binned, self.numbers.values()))
+
+    def codes_in(self, vocabulary: Vocabulary) -> dict[Key, Codes]:
+        """The code that each level has in the whole table."""
+        keys = [key for key in self.used if key in vocabulary.levels]
+        own = self.vocabulary.only(keys)
+        if all(levels is vocabulary.levels[key] for key, levels in own.levels.items()):
+            return dict(self.used)
+        codes = vocabulary.merge(own)[1]
+        return {key: codes[key][self.used[key]] for key in keys}
 
     def __len__(self) -> int:
         return len(self.folds)

@@ -11,11 +11,12 @@ import numpy as np
 from catfold.errors import CatfoldError, CatfoldTypeError, quote
 from catfold.features.feature import Feature, Need
 from catfold.features.field import HoldoutKind
-from catfold.features.registry import DEFAULTS, DEFAULTS_IN_TIME, FEATURES
+from catfold.features.registry import DEFAULTS, DEFAULTS_IN_TIME, FEATURES, NUMERIC
 from catfold.features.smoothing.rules import Sigmoid
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past
 from catfold.holdouts.spans import length
+from catfold.keys.parts import Part
 from catfold.keys.values import plain
 from catfold.tallies.measure import Measure
 from catfold.tallies.recency import RECENCIES
@@ -25,7 +26,7 @@ from catfold.tallies.target import class_label
 ENCODERS = {kind.encoder: kind for kind in FEATURES.values() if kind.encoder}
 _ROW_BY_ROW = ("loo", "ordered")
 # These shape the training values or the choice of fields, and no lookup table.
-_FREE_TO_DIFFER = ("columns", "crosses", "cv", "noise", "n_jobs", "random_state")
+_FREE_TO_DIFFER = ("columns", "crosses", "text", "cv", "noise", "n_jobs", "random_state")
 
 
 class Settings:
@@ -34,6 +35,8 @@ class Settings:
     columns: Any = None
     features: Any = "auto"
     crosses: Any = None
+    text: Any = "auto"
+    numeric: bool = False
     parents: Any = None
     smooth: Any = "auto"
     cv: Any = 10
@@ -83,6 +86,11 @@ class Settings:
                     f"{self.needs[need]} cannot be used with cv={self.cv!r}: it does not add up "
                     "row by row, so it could not be kept leak-free. Use folds, or do without it."
                 )
+        if self.names_given and Need.JOINT_FIT not in self.needs:
+            raise CatfoldError(
+                f"text={self.text!r} needs the 'joint' feature, which is where names are read. "
+                "Use folds and the default features, or leave `text` out."
+            )
         return self
 
     def _checks(self) -> Iterable[tuple[str, bool, str]]:
@@ -94,6 +102,8 @@ class Settings:
         yield "features", fine, f"'auto' or a list from {list(FEATURES)}"
         fine = _among(self.crosses, "auto") or isinstance(self.crosses, list | tuple | dict | None)
         yield "crosses", fine, "'auto', None or a list of tuples of column names"
+        fine = self.text is not True and isinstance(self.text, bool | str | Iterable | Part)
+        yield "text", fine, "'auto', False or a list of column names"
         fine = isinstance(self.parents, Mapping | None)
         yield "parents", fine, "a dict from column to parent column"
         fine = _among(self.smooth, "auto") or isinstance(self.smooth, Sigmoid | None)
@@ -132,7 +142,7 @@ class Settings:
         fine = isinstance(self.random_state, np.random.RandomState | None)
         fine = fine or _whole(self.random_state, 0)
         yield "random_state", fine, "a whole number of 0 or more, or None"
-        for name in ("scorecard", "normalize", "sparse", "keep", "ignore_case", "trim"):
+        for name in ("scorecard", "normalize", "sparse", "keep", "ignore_case", "trim", "numeric"):
             yield name, isinstance(getattr(self, name), bool | np.bool_), "True or False"
 
     def require_same(self, other: Settings) -> None:
@@ -164,11 +174,25 @@ class Settings:
     def feature_kinds(self) -> list[type[Feature]]:
         if own := ENCODERS.get(self.encoder):
             return [own]
+        kinds: list[type[Feature]]
         if self.has_default_features:
-            kinds = DEFAULTS_IN_TIME if isinstance(self.cv, Past) else DEFAULTS
-            return [x for x in kinds if not (self._row_by_row and Need.JOINT_FIT in x().needs)]
-        names = [self.features] if isinstance(self.features, str) else self.features
-        return [FEATURES[name] for name in names]
+            usual = DEFAULTS_IN_TIME if isinstance(self.cv, Past) else DEFAULTS
+            kinds = [x for x in usual if not (self._row_by_row and Need.JOINT_FIT in x().needs)]
+        else:
+            names = [self.features] if isinstance(self.features, str) else self.features
+            kinds = [FEATURES[name] for name in names]
+        return [*kinds, *[NUMERIC] * bool(self.numeric)]
+
+    @property
+    def tries_names(self) -> bool:
+        return _among(self.text, "auto")
+
+    @property
+    def names_given(self) -> list[Any]:
+        """The columns that `text` lists."""
+        if self.text is False or self.tries_names:
+            return []
+        return [self.text] if isinstance(self.text, str | Part) else list(self.text)
 
     @cached_property
     def needs(self) -> dict[Need, Feature]:

@@ -11,7 +11,7 @@ import numpy as np
 from catfold.features.feature import Feature, Unknown
 from catfold.features.field import Field
 from catfold.features.output import Lookup, Output
-from catfold.features.registry import FEATURES
+from catfold.features.registry import KNOWN
 from catfold.kernels.arrays import Key, to_numpy
 from catfold.keys.levels import Levels
 from catfold.keys.parts import Part
@@ -23,6 +23,7 @@ from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.unseen import Watch
 from catfold.saving.arrays import Arrays, expect, within
+from catfold.saving.guesses import describe_guess, read_guess
 from catfold.saving.parameters import each_from_json, each_to_json
 from catfold.saving.time import describe_periods, describe_time, read_periods, read_time
 from catfold.saving.updates import describe_updates, with_updates
@@ -65,7 +66,7 @@ _FEATURE_LISTS = ("features", "if_few_levels")
 def describe(model: Model, arrays: Arrays) -> Entry:
     """All of the header but `format`, `version` and `encoder`."""
     plan, tallies, store = model.plan, model.tallies, arrays.store
-    keys, periods = with_parts(plan.tallied_keys), {x.name: x for x in plan.recent_keys}
+    keys, periods = with_parts(plan.held_keys), {x.name: x for x in plan.recent_keys}
     number = {key: at for at, key in enumerate(keys)}  # parts come first
 
     def part(name: str) -> Entry:
@@ -110,6 +111,8 @@ def describe(model: Model, arrays: Arrays) -> Entry:
             for own, counts in tallies.counts.items()
         ],
         "outputs": list(map(output, model.outputs)),
+        "numeric_keys": [number[own] for own in plan.numeric_keys],
+        "guesses": [describe_guess(guess, number, arrays) for guess in model.guesses],
         "time": describe_time(plan.past, tallies.timeline, arrays),
         "updates": describe_updates(model, arrays),
     }
@@ -145,6 +148,7 @@ def rebuild(header: Entry, arrays: Arrays) -> Model:
         parts={part.name: part for part in parts if isinstance(part, Part)},
         fields=tuple(_field(entry, keys[entry["key"]], parts) for entry in header["fields"]),
         past=past,
+        numeric_keys=tuple(keys[at] for at in header.get("numeric_keys", [])),
         measure=Measure(**MEASURE.read(header["measures"][0])),
         spelling=Spelling(**SPELLING.read(inputs)),
         **PLAN.read(inputs) | LAYOUT.read(inputs),
@@ -161,7 +165,9 @@ def rebuild(header: Entry, arrays: Arrays) -> Model:
         counts, content = (to_numpy(arrays.arrow(marks[name])) for name in ("counts", "content"))
         own = tuple(keys[at] for at in marks["keys"])
         marks = Fingerprint(own, counts, range(*marks["levels"]), content, others)
-    model = Model(plan, tallies, outputs, tuple(watches), marks)
+    guesses = tuple(read_guess(entry, keys, arrays) for entry in header.get("guesses", []))
+    model = Model(plan, tallies, outputs, tuple(watches), guesses, marks)
+    expect(set(model.amended) <= {output.name for output in outputs})
     return with_updates(model, header.get("updates"), arrays)
 
 
@@ -179,7 +185,7 @@ def _field(entry: Entry, key: Key, parts: list[Any]) -> Field:
 
 
 def _feature(entry: Entry) -> Feature:
-    kind, options = FEATURES.get(entry["kind"]), each_from_json(entry["options"])
+    kind, options = KNOWN.get(entry["kind"]), each_from_json(entry["options"])
     if kind is None or not set(options) <= set(kind.options):
         return Unknown(entry=(entry["kind"], options))
     return kind(**options)
@@ -190,7 +196,7 @@ def _tallies(header: Entry, plan: Plan, keys: list[Key], arrays: Arrays) -> Tall
         key: Levels(" x ".join(key), arrays.arrow(entry["levels"]), plan.spelling)
         for key, entry in zip(keys, header["keys"], strict=True)
     }
-    vocabulary = Vocabulary(levels, plan.spelling).only(plan.tallied_keys)
+    vocabulary = Vocabulary(levels, plan.spelling).only(plan.held_keys)
     for key in (key for key in vocabulary.levels if len(key) > 1):
         for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
             within(half, 0, vocabulary.size(part))

@@ -12,8 +12,9 @@ from catfold.features.output import Noise, Output
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
 from catfold.holdouts.row_sums import RowSumsInMemory
-from catfold.kernels.arrays import Codes, Floats, Key, Numbers, gather, sum_by, whole
+from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, gather, sum_by, whole
 from catfold.kernels.limits import require_room, require_tally_room, require_width
+from catfold.keys.vocabulary import Vocabulary
 from catfold.model.checks import BEYOND_CHANCE, follows_target, require_lessons, require_two_folds
 from catfold.model.orders import with_declared
 from catfold.model.overlap import Fingerprint
@@ -123,6 +124,14 @@ class Memory(Source):
 
     def tally(self, field: Field, tallies: Tallies) -> Tallies:
         return self.rows.tallies(field.chain, tallies, self.terms, self.split)
+
+    def find(self, plan: Plan, vocabulary: Vocabulary) -> None:
+        rows, numbers = self.rows, plan.reader(self.rows.typed)
+
+        def read(name: str) -> Column:
+            return rows.coder.read(name) if (name,) in rows.coder.codes else numbers(name)
+
+        self.codes = vocabulary.find(plan.numeric_keys, read, rows.size) | self.codes
 
     def emit(self, outputs: list[Output]) -> None:
         seen = self.seen and self.seen.for_field()

@@ -7,7 +7,7 @@ stages, and holds for a table that has since been rewritten.
 import traceback
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -106,9 +106,7 @@ def _has_training_counts(model: Model, rows: Any) -> bool:
     key, size = check.key, model.tallies.vocabulary.size(check.key)
     weight = plan.weight if plan.weight in rows.columns else None
     with suppress(CatfoldError):  # as for too many levels. `transform` reports what concerns it
-        new = routes.tallies_of(
-            replace(plan, fields=(Field(key, key),), past=None), rows, None, weight
-        )
+        new = routes.tallies_of(plan.only([Field(key, key)]), rows, None, weight)
         vocabulary, codes = model.tallies.vocabulary.merge(new.vocabulary)
         now = new.counts[key].regroup(codes[key], vocabulary.size(key)).rows
         check.now = np.append(now[size:].sum(), now[:size])

@@ -33,7 +33,9 @@ def merge(ours: Model, theirs: Model, allow_repeat: bool = False) -> Model:
     if not ours.plan.fields:
         return ours
     checks.require_possible(ours.plan, in_one_piece=False)
-    tallies, history, other = _sum(ours, theirs.tallies), history_of(ours), history_of(theirs)
+    levels = theirs.tallies.vocabulary.only(theirs.plan.tallied_keys)
+    added = replace(theirs.tallies, vocabulary=levels)
+    tallies, history, other = _sum(ours, added), history_of(ours), history_of(theirs)
     if not allow_repeat:
         repeats.require_apart(ours.plan, history, other, theirs.tallies)
     # Several batches come as one sum, with a rounding that is none of theirs.
@@ -79,8 +81,8 @@ def _without_declared(tallies: Tallies, held: Tallies) -> Tallies:
 
 
 def _require_alike(ours: Model, theirs: Model) -> None:
-    for name, part in ours.plan.parts.items():
-        if theirs.plan.parts.get(name, part) != part:
+    for part in ours.plan.only(ours.plan.fields).parts_read:
+        if theirs.plan.parts.get(name := part.name, part) != part:
             raise CatfoldError(
                 f"the encoders differ in {name!r}: {part!r} and {theirs.plan.parts[name]!r}. "
                 "Give both the same, with every option spelt out."

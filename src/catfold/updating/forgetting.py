@@ -55,6 +55,7 @@ def forget(model: Model, batch: Batch) -> Model:
         history = replace(history, unlearned=_less(history.unlearned, batch.rows))
     else:
         history = replace(history, unforgotten=history.unforgotten + batch.rows)
+    kept |= left.vocabulary.keeping(kept)[1]
     of_model = {key: mask[: held.vocabulary.size(key)] for key, mask in kept.items()}
     return refitted(model, left.keeping(kept), history, of_model)
 
@@ -167,4 +168,7 @@ def _levels_left(
     for key in (key for key in reversed(kept) if len(key) > 1):
         for half, part in zip(vocabulary.halves(key), (key[:-1], key[-1:]), strict=True):
             kept[part][half[kept[key]]] = True
+    # Bins of numbers have no tallies. They stay, and so do their crosses with levels that do.
+    tallied = with_parts(left.counts)
+    kept |= {key: np.ones_like(mask) for key, mask in kept.items() if key not in tallied}
     return kept

@@ -7,6 +7,7 @@ import numpy as np
 
 from catfold.errors import CatfoldError, quote, warn
 from catfold.features.field import Field
+from catfold.features.guess import FromName
 from catfold.features.order import Ordered
 from catfold.features.output import Lookup, Output
 from catfold.fit import fit_fields
@@ -34,6 +35,7 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
     """`kept` says which of the model's levels are left, for the keys that lost any."""
     plan, old, new = model.plan, model.tallies.target, tallies.target
     same_classes = not (old and new) or old.reported == new.reported
+    named = [x for x in model.guesses if isinstance(x, FromName)]
     fixed = [_resized(x, tallies, kept) for x in model.outputs if x.field is None]
     if fixed and not same_classes:
         name = repr(fixed[0].feature)
@@ -41,6 +43,9 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
             f"these rows bring a new class or take one away, which the {name} feature cannot "
             f"follow. Fit again, or leave {name} out of `features`."
         )
+    for guess in named:
+        fixed = _with_new_names(fixed, guess, tallies, _levels_left(model, guess.key, kept))
+    named = [x.of_levels(tallies.vocabulary) if _shrank(x.key, kept) else x for x in named]
     seats = {}
     for field, feature in _ordered(plan, tallies):
         had_rows = (model.tallies.counts[field.key].rows > 0)[kept.get(field.key, slice(None))]
@@ -50,7 +55,7 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
     earlier = {(x.field, x.feature): x for x in model.outputs if x.indicators}
     outputs = tuple(_named(x, earlier.get((x.field, x.feature)), tallies) for x in outputs)
     history = history if fixed else replace(history, unlearned=0.0, unforgotten=0.0)
-    result = Model(plan, tallies, (*outputs, *fixed), watches, history=history)
+    result = Model(plan, tallies, (*outputs, *fixed), watches, tuple(named), history=history)
     checks.require_free_unseen_code(result, before=model)
     warn_if_thin(plan, tallies)
     if staleness(result):
@@ -87,6 +92,29 @@ def _named(output: Output, earlier: Output | None, tallies: Tallies) -> Output:
             name = f"{name}_{place}"
         names[name] = None
     return replace(output, indicators=tuple(names))
+
+
+def _levels_left(model: Model, key: Key, kept: Mapping[Key, Mask]) -> int:
+    return int(kept[key].sum()) if key in kept else model.tallies.vocabulary.size(key)
+
+
+def _shrank(key: Key, kept: Mapping[Key, Mask]) -> bool:
+    return key in kept and not kept[key].all()
+
+
+def _with_new_names(
+    outputs: list[Output], guess: FromName, tallies: Tallies, known: int
+) -> list[Output]:
+    """The levels after the `known` ones keep the values that they had while unseen."""
+    cells = tallies.vocabulary.decode(guess.key)[guess.key[-1]][known:]
+    added = dict(zip(guess.outputs, guess.grams.weighed(cells, guess.weights), strict=True))
+
+    def amended(output: Output, lookup: Lookup) -> Lookup:
+        if output.name not in added or lookup.key != guess.key:
+            return lookup
+        return Lookup(lookup.key, lookup.values + np.pad(added[output.name], (known, 1)))
+
+    return [replace(x, lookups=tuple(amended(x, own) for own in x.lookups)) for x in outputs]
 
 
 def _resized(output: Output, tallies: Tallies, kept: Mapping[Key, Mask]) -> Output:

@@ -14,14 +14,14 @@ from catfold.model.plan import Plan
 
 def transform(model: Model, X: Any) -> Any:
     frame = aligned(model.plan, X)
-    codes = model.codes(model.plan.reader(frame), frame.rows)
+    codes = model.codes(read := model.plan.reader(frame), frame.rows)
     if model.fingerprint and model.fingerprint.matches(codes, frame.names, frame.take):
         warn_of_training_rows()
     elif (
         (later := model.hindsight) and later.column in frame.names and later.sees(frame.__getitem__)
     ):
         later.warn()
-    return assemble(model, frame, model.values(codes, frame.rows))
+    return assemble(model, frame, model.values(codes, read, frame.rows))
 
 
 def aligned(plan: Plan, X: Any) -> Frame:

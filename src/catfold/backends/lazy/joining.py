@@ -8,6 +8,7 @@ import numpy as np
 from catfold.backends.lazy.coding import join_levels
 from catfold.backends.lazy.engine import Engine, Lazy
 from catfold.backends.lazy.expressions import Reading
+from catfold.backends.lazy.guessing import with_guess
 from catfold.features.output import Lookup, Output
 from catfold.kernels.arrays import Key, Numbers
 from catfold.keys.vocabulary import with_parts
@@ -24,7 +25,7 @@ class Joined:
         self, engine: Engine, model: Model, frame: Lazy, training: Sequence[Output] = ()
     ) -> None:
         self.engine, self.model, self.training = engine, model, bool(training)
-        keys = with_parts(model.plan.keys)
+        keys = with_parts(model.plan.keys_read)
         self.code = {key: f"code{at}" for at, key in enumerate(keys)}
         self.columns: dict[Key, dict[str, Numbers]] = {key: {} for key in keys}
         for at, watch in enumerate(model.watches):
@@ -40,6 +41,11 @@ class Joined:
             else:
                 packed = nw.col(self.code[key[:-1]]) * (1 << 32) + nw.col(self.code[key[-1:]])
                 frame = engine.look_up(frame, packed, levels.values, columns)
+        for at, guess in enumerate(() if training else model.guesses):
+            aliases = [f"guess{at}_{row}" for row in range(len(guess.outputs))]
+            frame = with_guess(engine, frame, model, guess, self.code[guess.key], aliases)
+            for name, alias in zip(guess.outputs, aliases, strict=True):
+                self.values[name] = self.values[name] + nw.col(alias)
         self.frame = frame
 
     def _value(self, output: Output) -> nw.Expr:

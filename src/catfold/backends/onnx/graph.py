@@ -41,9 +41,9 @@ def encode(
     graph: Graph, model: Model, inputs: Mapping[str, tuple[str, int]], missing: Sequence[str]
 ) -> dict[str, str]:
     """From each column's tensor and type to each output's float64 tensor."""
-    model.require_lenient("ONNX")
+    model.require_exportable("ONNX")
     codes: dict[Key, str] = {}
-    for key in with_parts(model.plan.keys):
+    for key in with_parts(model.plan.keys_read):
         levels = model.tallies.vocabulary.levels[key]
         if len(key) > 1:
             high = graph.add("Mul", codes[key[:-1]], np.int64(1 << 32))

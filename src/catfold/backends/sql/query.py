@@ -21,7 +21,7 @@ def to_sql(
     passthrough: str | Sequence[str] | None,
     lookups: str | None,
 ) -> str:
-    model.require_lenient("SQL")
+    model.require_exportable("SQL")
     dialect, plan = dialect_named(dialect_name), model.plan
     if passthrough is None:
         layout = model.layout(plan.later_inputs)

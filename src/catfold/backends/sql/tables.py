@@ -96,7 +96,7 @@ class KeyTable:
 
 def key_tables(model: Model) -> tuple[dict[Key, KeyTable], dict[str, list[tuple[Key, str]]]]:
     """The tables, and for each output the key and value column of each of its lookups."""
-    keys = with_parts(model.plan.keys)
+    keys = with_parts(model.plan.keys_read)
     in_crosses = {part for key in keys if len(key) > 1 for part in (key[:-1], key[-1:])}
     levels, tables = model.tallies.vocabulary.levels, {}
     for at, key in enumerate(keys):
@@ -125,6 +125,8 @@ def write_tables(
     import pyarrow.csv
     import pyarrow.parquet
 
+    for guess in model.guesses:
+        raise CatfoldError(f"a query of lookup tables cannot {guess.remedy}")
     writers = {"parquet": pyarrow.parquet.write_table, "csv": pyarrow.csv.write_csv}
     if format not in writers:
         raise CatfoldError(f"format={format!r} is not valid. Give 'parquet' or 'csv'.")

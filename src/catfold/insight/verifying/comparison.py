@@ -47,6 +47,7 @@ class Batch:
     labels: Column  # their keys, or their numbers
     codes: Mapping[Key, Codes]
     cells: Mapping[str, Column]
+    added: Mapping[str, Floats]  # to some outputs, from those cells
     differing: Mask  # in any output so far
 
 
@@ -73,7 +74,7 @@ class Comparison:
         self.unseen += int(np.count_nonzero(codes[self.output.lookups[0].key] == UNSEEN))
         if self.is_absent:
             return
-        expected = self.output.values(codes).astype(np.float64)
+        expected = self.output.values(codes, batch.added.get(self.output.name)).astype(np.float64)
         if self.absent:
             expected[np.isin(expected, self.absent)] = NONE
         refused = np.zeros(len(got), np.bool_)

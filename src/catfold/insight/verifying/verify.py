@@ -48,12 +48,13 @@ def verify(
     if rows.exclusive and encoded.exclusive and not key:
         ours = pairing.spooled(ours)
     comparisons, faults = [Comparison(model, x, tolerance) for x in located], Findings()
-    keys = with_parts(model.plan.keys)
+    keys = with_parts(model.plan.keys_read)
     with np.errstate(all="ignore"):  # production may hold anything
         for own, other in (pairing.by_key if key else pairing.in_order)(ours, theirs, faults):
             codes = {name: to_numpy(own[f"code {at}"]) for at, name in enumerate(keys)}
             cells = {name: own[f"cell {name}"] for name in model.plan.columns_read}
-            batch = Batch(own[ROW], codes, cells, np.zeros(len(own), np.bool_))
+            added = {name: to_numpy(own[f"added {name}"]) for name in model.amended}
+            batch = Batch(own[ROW], codes, cells, added, np.zeros(len(own), np.bool_))
             for at in sorted(range(len(located)), key=lambda at: located[at].output.additive):
                 comparisons[at].add(batch, to_numpy(other[f"got {at}"]), other[f"text {at}"])
         moved = Cause.WRONG_KEYS if key else Cause.ORDER
@@ -68,7 +69,7 @@ def _coded(model: Model, rows: Side, key: Sequence[str], types: Sequence[Types])
     for batch in in_pieces(rows.batches(list(dict.fromkeys([*key, *plan.columns_read])))):
         cells = {name: batch[name] for name in plan.columns_read}
         read = partial(rows.read, batch) if rows.read else plan.reader(cells)
-        codes = model.tallies.vocabulary.find(plan.keys, read, len(batch))
+        codes = model.tallies.vocabulary.find(plan.keys_read, read, len(batch))
         labels = to_arrow(np.arange(count + 1, count + 1 + len(batch)))
         if key:
             labels = key_texts([batch[name] for name in key], types)
@@ -79,8 +80,10 @@ def _coded(model: Model, rows: Side, key: Sequence[str], types: Sequence[Types])
                 )
         count += len(batch)
         columns = {ROW: labels} | {f"cell {name}": as_text(own) for name, own in cells.items()}
-        for at, name in enumerate(with_parts(plan.keys)):
+        for at, name in enumerate(with_parts(plan.keys_read)):
             columns[f"code {at}"] = to_arrow(codes[name].astype(np.int32, copy=False))
+        added = model.added(codes, read, len(batch))
+        columns |= {f"added {name}": to_arrow(own) for name, own in added.items()}
         yield _table(columns)
     if not count:
         raise CatfoldError(
