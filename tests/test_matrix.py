@@ -33,7 +33,9 @@ def table(seed, hours):
     data, rng = trips(300, seed), np.random.default_rng(seed)
     minutes = rng.integers(0, 3, 300) * 1440 + rng.integers(0, 60 * hours, 300)
     times = pd.Timestamp("2024-03-30") + pd.to_timedelta(minutes, unit="min")  # summer time begins
+    places = zip(data.city.fillna("c3"), data.state, strict=True)
     times = pa.array(times.where(data.id % 19 > 0)).cast(pa.timestamp("us"))
+    tags = [[city, state, f"t{seed}"][: at % 4] for at, (city, state) in enumerate(places)]
     columns = {
         "id": data.id,
         "day": data.day + 40 * seed,
@@ -42,13 +44,16 @@ def table(seed, hours):
         "naive": times,
         "zoned": times.cast(pa.timestamp("us", "UTC")),
         "size": pa.array(minutes % 1440 // 30 / 2, mask=data.id.to_numpy() % 17 == 0),
+        "tags": pa.array(["|".join(own) or None for own in tags]),
+        "list": pa.array(tags),
         "text": times.cast(pa.string()),
     }
     # The shops differ in spread as well, or "std" would be constant.
     amount = data.amount * np.where(data.shop < "p4", 1, 4) + 8 * (data.shop < "p2")
-    return pa.table({**columns, "amount": amount, "late": data.late})
+    return pa.table({**columns, "amount": amount, "late": data.late.to_numpy() > 0})
 
 
+STATISTICS = ["mean", "std", "sum", "delta"]
 TRAIN, NEW = table(0, hours=6), table(1, hours=8).drop_columns(["amount", "late"])
 # The second half brings new levels of every key.
 FIRST = TRAIN[:150].filter(pa.compute.field("city") != "c2")
@@ -63,11 +68,12 @@ class Case:
     key: Any = "city"
     parameters: dict = field(default_factory=dict)
     span: dict = field(default_factory=dict)  # of `Past`, which then is the holdout
+    others: tuple = ()  # that it may name instead
     level: Any = None  # of a cell, for a part: worked out without catfold
 
     @property
     def needs(self):
-        return {need for name in self.features for need in FEATURES[name]().needs}
+        return set(self.encoder()._settings().needs)
 
     @property
     def target(self):
@@ -87,13 +93,15 @@ class Case:
         if isinstance(key, Part):
             options = filter(None, (getattr(key, name) for name in key.options))
             words = ("/".join(map(str, x)) if isinstance(x, tuple) else x for x in options)
-            key = f"{key.column}:{key.kind}={'@'.join(words)}"
+            key = f"{key.column}:{key.kind}={'@'.join(words).replace(',', 'comma')}"
+        spelt = {"numeric": "", "aggregates": f"size={'/'.join(STATISTICS)}"}
         holdout = {"time": "day", **self.span} if self.span else {"cv": 3, "by": "id"}
         return (
             f"-t {self.target} --columns {key},shop --crosses {key}:shop "
-            f"--features {','.join(self.features)} "
+            f"--features {','.join(self.features) or 'none'} "
         ) + " ".join(
-            f"--{name.replace('_', '-')} {x}" for name, x in (holdout | self.parameters).items()
+            f"--{name.replace('_', '-')} {spelt.get(name, x)}"
+            for name, x in (holdout | self.parameters).items()
         )
 
     @cached_property
@@ -131,6 +139,14 @@ CASES = {
         lambda cell: -1 if cell == 0 else sum(cell >= edge for edge in (2, 3.5, 7)),
     ),
     **{f"`{name}`": Case(name, [name]) for name in FEATURES},
+    "`words` part": Case("Words(column='tags')", ["target"], cf.Words("tags")),
+    "`split` part": Case("Split(column='tags', separator='|')", ["target"], cf.Split("tags", "|")),
+    "`split` part of lists": Case("Split(column='list')", ["target"], cf.Split("list", ",")),
+    "`joint` with names": Case(
+        "joint", ["joint"], "city", {"text": "city"}, others=("text=False",)
+    ),
+    "`numeric`": Case("joint_numeric", [], parameters={"numeric": True}),
+    "`aggregates`": Case("aggregates", [], parameters={"aggregates": {"size": STATISTICS}}),
     '`target` as `"std"`': statistic("std"),
     "`target` as a quantile": statistic(0.9),
     "`target` with a half-life": Case("half_life", ["target"], span={"half_life": 9}),
@@ -164,7 +180,7 @@ def refuses(case, action):
     try:
         action()
     except cf.CatfoldError as error:
-        assert case.thing in str(error)
+        assert any(thing in str(error) for thing in (case.thing, *case.others))
         assert re.search(r"\. (Add|Convert|Fit|Give|Leave|Set|Use) [^.]+\.$", str(error))
         return True
     return False
@@ -263,7 +279,7 @@ def record(case):
 
 def sql(case, database):
     query = case.fitted.to_sql("t", database.dialect, passthrough="id")
-    database.load("t", NEW)
+    database.load("t", NEW.drop_columns("list"))
     same(database.run(query), case.new)
     return "yes"
 
@@ -312,7 +328,7 @@ def check(row, column, route, *fixtures):
 def test_the_table_has_every_part_feature_and_route():
     columns = [*HERE, *ENGINES.values(), "batches", "SQL", "saved"]
     assert set(WORDS) == {(row, column) for row in CASES for column in columns}
-    examples = {getattr(case.key, "kind", "plain") for case in CASES.values() if case.level}
+    examples = {getattr(case.key, "kind", "plain") for case in CASES.values()}
     assert examples == set(PARTS)
 
 

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from catfold.kernels.compiled.switch import warm_up as warm_up
     from catfold.keys.bins import Bins as Bins
     from catfold.keys.date_part import DatePart as DatePart
+    from catfold.keys.several import Split as Split
+    from catfold.keys.several import Words as Words
 
 # Each name is imported on first use, which keeps scikit-learn out of services and the command line.
 _HOMES = {
@@ -45,10 +47,12 @@ _HOMES = {
     "OrdinalEncoder": "estimators.ordinal",
     "Past": "holdouts.past",
     "Sigmoid": "features.smoothing.rules",
+    "Split": "keys.several",
     "TableEncoder": "estimators.table",
     "TargetEncoder": "estimators.target",
     "Verification": "insight.verifying.verification",
     "WoEEncoder": "estimators.woe",
+    "Words": "keys.several",
     "load": "estimators.loading",
     "rank": "insight.ranking",
     "report": "insight.reporting",

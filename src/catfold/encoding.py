@@ -16,6 +16,7 @@ from catfold.backends.record import RecordEncoder
 from catfold.errors import CatfoldError, needs_extra, quote, true_or_false
 from catfold.kernels import threads
 from catfold.model.model import Model
+from catfold.model.name_parts import word_table
 from catfold.model.settings import Settings
 from catfold.model.table import level_table
 from catfold.publishing import documented, public
@@ -170,21 +171,25 @@ class Encodes:
         return to_onnx(self._fitted.model, MISSING if missing is None else [missing])
 
     @documented
-    def table(self, column: hints.Column) -> Any:
+    def table(self, column: hints.Column, *, words: bool = False) -> Any:
         """Show what was learned about each level of a column, commonest first.
 
         Parameters
         ----------
         {column}
+        words : bool, default False
+            For a column whose names are read, show the words of those names instead, from the one
+            that raises the value most to the one that lowers it most.
 
         Returns
         -------
         table
-            Level, count, frequency, raw mean if there is a target, and encoded value. It is pandas
-            or Polars if the fit's table was, and otherwise, or after loading a file, PyArrow.
+            Level, count, frequency, raw mean if there is a target, encoded value and, if names are
+            read, what the name adds to "joint". It is pandas or Polars if the fit's table was, and
+            otherwise, or after loading a file, PyArrow.
         """
-        model = self._fitted.model
-        return table_for(level_table(model, model.plan.field(column)), self._fitted.library)
+        model, made = self._fitted.model, word_table if words else level_table
+        return table_for(made(model, model.plan.field(column)), self._fitted.library)
 
     @documented
     def drift(

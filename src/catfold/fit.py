@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
+from catfold.features.guess import Guess
+from catfold.features.mixes import Mixes
 from catfold.features.output import Output
 from catfold.holdouts.copies import Copies
 from catfold.holdouts.hazards import warn_of_small_folds
@@ -116,8 +119,8 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
         levels_a_row = max(map(tallies.vocabulary.size, plan.keys)) / (source.size or 1)
         warn_of_small_folds(source.folds if source.folds > 1 else None, masking, levels_a_row)
 
-    tallies, outputs, watches = fit_fields(plan, tallies, source, training)
-    model = Model(plan, tallies, outputs, watches)
+    model = fit_fields(plan, tallies, source, training)
+    tallies = model.tallies
     for feature in (x for x in plan.features if Need.JOINT_FIT in x.needs):
         assert joint
         model = _with_effects(model, feature, joint, source, training)
@@ -150,31 +153,35 @@ def _with_effects(
 
 def fit_fields(
     plan: Plan, tallies: Tallies, source: Source | None = None, training: bool = False
-) -> tuple[Tallies, tuple[Output, ...], tuple[Watch, ...]]:
+) -> Model:
     """Takes each field from sums to values in turn, so that only its own fold tables are held."""
     tallies = trimmed(tallies, plan.recent_keys)
     # In this order, whichever thread is first.
     counts: dict[Key, Any] = {key: tallies.counts.get(key) for key in plan.tallied_keys}
     labelled = {key: own for key, own in tallies.labelled.items() if key in counts}
 
-    def fit_field(field: Field) -> tuple[list[Output], list[Watch]]:
+    def fit_field(field: Field) -> tuple[list[Output], list[Watch], list[Guess]]:
         own = source.tally(field, tallies) if source else tallies
         if training and field is plan.fields[0]:  # any one field's sums show the folds' labels
             checks.warn_of_pure_folds(plan, field.key, own)
-        outputs = []
-        for feature in field.features_for(own):
-            made = [x for timed in field.each_for(feature) for x in feature.outputs(timed, own)]
-            outputs += made
+        mixes = (part := plan.several(field.key)) and Mixes.of(part, field, own)
+        read, outputs, guesses = mixes.tallies if mixes else own, [], list[Guess]()
+        for feature in field.features_for(read):
+            outputs += (made := feature.all_outputs(field, read))
             if source and training and Need.LABELS in feature.needs:
                 checks.require_held_out(feature, made, source.folds, plan.row_by_row)
-        warn_if_constant(plan, own, field, outputs)
+        warn_if_constant(plan, read, field, outputs)
+        watches = list(Watch.of(field, read))
+        if mixes:
+            guesses.append(mixes.guess(outputs, watches[0].unknown if watches else None))
+            outputs, watches = mixes.averaged(outputs), []
         if source and training:
             source.emit(outputs)
         for key in field.chain:
             counts[key] = own.counts[key].total
             if own.labelled:
                 labelled[key] = own.labelled[key].total
-        return [output.for_new_rows() for output in outputs], list(Watch.of(field, own))
+        return [output.for_new_rows() for output in outputs], watches, guesses
 
     # The largest go first, so that the threads finish together.
     size = tallies.vocabulary.size
@@ -182,8 +189,8 @@ def fit_fields(
     work = size(by_size[0].key) * (source.folds if source else 1)
     work = max(work, source.size or 0) if source and source.holds_rows else work
     done = dict(zip(by_size, threads.spread(fit_field, by_size, work), strict=True))
-    outputs = tuple(output for field in plan.fields for output in done[field][0])
-    watches = tuple(watch for field in plan.fields for watch in done[field][1])
+    made = (tuple(chain(*lists)) for lists in zip(*map(done.__getitem__, plan.fields), strict=True))
     vocabulary = tallies.vocabulary.only(plan.held_keys)
     tallies = replace(tallies, vocabulary=vocabulary, counts=counts, labelled=labelled, rows=None)
-    return tallies, outputs, watches
+    outputs, watches, guesses = made
+    return Model(plan, tallies, outputs, watches, guesses)

@@ -1,5 +1,6 @@
 """Encoding one record with dicts and lists alone, since an array call costs more than the work."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from catfold.errors import CatfoldTypeError, require_columns
 from catfold.features.output import Output
 from catfold.kernels.arrays import UNSEEN, Key
 from catfold.keys.levels import Levels
+from catfold.keys.number import Number
 from catfold.keys.parts import Part, Plain
 from catfold.keys.values import plain
 from catfold.keys.vocabulary import with_parts
@@ -49,6 +51,7 @@ class RecordEncoder:
         ]
         self.guesses = [(self.place[guess.key], guess) for guess in model.guesses]
         self.hindsight = model.hindsight
+        self.amounts = [(x.name, Number(x.plus)) for x in model.outputs if x.plus]
         self.amended = model.amended
         self.steps = {output.name: self._steps_for(output) for output in model.outputs}
         self.layouts: dict[tuple[Any, ...], list[Step]] = {}
@@ -103,6 +106,9 @@ class RecordEncoder:
                 values = guess.one(self._levels(guess.parts, record))
                 for name, value in zip(guess.outputs, values, strict=True):
                     added[name] += value
+        for name, part in self.amounts:
+            number = part.number(record[part.source])
+            added[name] += math.nan if number is None else number
         return added
 
     def _lay_out(self, names: tuple[str, ...]) -> list[Step]:

@@ -76,6 +76,10 @@ def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
     if isinstance(crosses := given.get("crosses"), list):
         split = (re.split(_BETWEEN_PARTS, cross) for cross in crosses if crosses != ["none"])
         given["crosses"] = [tuple(map(_key, cross)) for cross in split]
+    if given.get("features") == ["none"]:
+        given["features"] = []
+    if wanted := given.get("aggregates"):
+        given["aggregates"] = _aggregates(wanted)
     if links := given.get("parents"):
         side = f"([^=]*?(?::(?:{_KINDS})=[^=]*)?)"
         pairs = [re.fullmatch(f"{side}={side}", link) for link in links]
@@ -92,6 +96,15 @@ def _parameters(flags: dict[str, Any]) -> dict[str, Any]:
     if given.get("unseen") in ("prior", "rarest"):
         given["unseen"] = "auto"
     return {name: x for name, x in given.items() if x is not None or name in ("cv", "smooth")}
+
+
+def _aggregates(items: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for column, _, statistics in (item.rpartition("=") for item in items):
+        if not column:
+            raise CatfoldError("--aggregates takes pairs, as in --aggregates amount=mean/delta.")
+        found.setdefault(column, []).extend(statistics.split("/"))
+    return found
 
 
 def _key(text: str) -> Any:

@@ -115,6 +115,9 @@ encoding = _group(
     list_option("--crosses auto|none|A:B,...", "Columns to encode together."),
     list_option("--text auto|none|A,B", "Columns in which new levels get values from their names."),
     option("--numeric", "Add joint_numeric, which also reads the numeric columns.", is_flag=True),
+    list_option(
+        "--aggregates COLUMN=mean/std/sum/delta,...", "Statistics of numeric columns in each level."
+    ),
     list_option("--parents CHILD=PARENT,...", "Pull a column's levels toward another's."),
     _word_option(
         "--smooth auto|M|sigmoid:MID,WIDTH", "auto", "Learned, a pseudo-count, or a sigmoid."

@@ -6,6 +6,7 @@ import click
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catfold.features.guess import FromName
 from catfold.files.reading.table import Table
 from catfold.files.writing import write_for_people
 from catfold.holdouts.spans import label
@@ -38,11 +39,13 @@ def listing(items: Iterable[str], most: int = 12) -> str:
 def columns_used(model: Model, table: Table) -> dict[str, str]:
     fields, sizes = model.plan.fields, model.tallies.vocabulary.size
     singles = {field.name: sizes(field.key) for field in fields if not field.is_cross}
+    replaced = [part.source for field in fields if (part := model.plan.several(field.key))]
     lines = {
         "Title rows": f"{table.source.title_rows} skipped" if table.source.title_rows else "",
         "Encoded": listing(f"{name} ({levels:,} levels)" for name, levels in singles.items()),
         "Crosses": listing(" x ".join(field.columns) for field in fields if field.is_cross),
-        "Left alone": listing(name for name in table.names if name not in singles) or "none",
+        "Names read": listing({x.key[-1]: None for x in model.guesses if isinstance(x, FromName)}),
+        "Left alone": listing(x for x in table.names if x not in {*singles, *replaced}) or "none",
     }
     if target := model.tallies.target:
         if target.kind == "binary":

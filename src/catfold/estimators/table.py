@@ -35,6 +35,10 @@ class TableEncoder(Encoder):
     numeric : bool, default False
         Add "joint_numeric": as "joint", but with the effects of the numeric columns in bins, and of
         crosses with them. It serves linear models. `transform` then reads those columns.
+    aggregates : dict, optional
+        From a numeric column to its statistics in each level, as in ``{"amount": ["mean", "std",
+        "sum", "delta"]}``, which gives ``city_amount_mean`` and so on. "delta" is the row's own
+        number less that mean. They read no label, so with ``features=[]`` `y` is not needed.
     {smooth}
     cv : int, Folds, Past, splitter, list of splits, str or None, default "auto"
         The holdout: which labels a training row is encoded from. "auto" is 5 folds with the default
@@ -69,6 +73,7 @@ class TableEncoder(Encoder):
     crosses: hints.Crosses = "auto"
     text: hints.Text = "auto"
     numeric: bool = False
+    aggregates: hints.Aggregates = None
     smooth: hints.Smooth = "auto"
     cv: hints.Holdout = "auto"
     noise: hints.Number = 0.0

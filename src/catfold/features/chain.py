@@ -36,6 +36,8 @@ class Chain:
     overall: Tally  # of all levels and all time, in each view
     prior: Floats  # (outputs, views, 1), finished
     views: Codes | None  # the view of each fold, if several share one
+    # A row that sees no other takes its own number, or 0, and not the mean of all rows.
+    starts_alone: bool = False
 
     @property
     def flat(self) -> Mask | None:
@@ -71,6 +73,7 @@ class Chain:
         """
         statistic, xp = self.statistic, seen.xp
         start = float(statistic.overall(self.overall)[row, 0, 0])
+        start = -statistic.center if self.starts_alone else start
         rules = [_rule_for(link.rule, row) for link in self.links]
 
         def formula(tallies: list[Tally], counts: list[Any]) -> Any:
@@ -89,6 +92,7 @@ class Chain:
         tallies = [
             seen.tally(x.key, recency, None if in_time else x.pool.slots) for x in self.links
         ]
+        tallies += [seen.itself()] if self.starts_alone else []
         # A window may be empty where earlier labels are not.
         tallies += [seen.tally(None)] if isinstance(recency, Window) else []
         tallies.append(seen.tally(None, recency))

@@ -47,7 +47,9 @@ class Frequency(Count):
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         pool = self._pool(field, tallies)
         weight = pool.add_up(counts_now(tallies, field.key, field.recency)).weight
-        values = pool.for_levels(weight / weight.sum() if self.normalize else weight)
+        once = tallies.of_mixes and counts_now(tallies.of_mixes, field.key, field.recency)
+        total = (once.weight if once else weight).sum()
+        values = pool.for_levels(weight / total if self.normalize else weight)
         if field.holdout == "past":  # where a training row of a new level has 0
             return self._output(field, tallies, values, None, 0.0)
         rarest = values.min(where=values > 0, initial=np.inf)

@@ -39,6 +39,7 @@ class Feature(ABC):
     unseen: str | float = "auto"
     dtype: str = "float64"
     noise: float = 0.0
+    amount: str | None = None  # the column whose tallies it reads, in place of the labels'
 
     def __init__(self, **options: Any) -> None:
         vars(self).update(options)
@@ -55,9 +56,18 @@ class Feature(ABC):
         """Whether its values are on the scale of the target's mean."""
         return False
 
+    @property
+    def reads_amount(self) -> bool:
+        """Whether `transform` reads its `amount` too."""
+        return False
+
     @abstractmethod
     def outputs(self, field: Field, tallies: Tallies) -> list[Output]:
         """If the tallies have folds, the outputs have training tables."""
+
+    def all_outputs(self, field: Field, tallies: Tallies) -> list[Output]:
+        """For each of the field's spans in turn."""
+        return [x for timed in field.each_for(self) for x in self.outputs(timed, tallies)]
 
     def known(self, field: Field, tallies: Tallies) -> Mask:
         """The levels that have a value of their own. `unseen="error"` refuses the others."""

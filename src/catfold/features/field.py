@@ -70,9 +70,12 @@ class Field:
 
     def output_name(self, feature: Feature, label: object = None) -> str:
         """`label` is a class of a multiclass target."""
-        ends = [] if label is None else [safe_text(str(label))]
-        ends += [self.recency.label] if self.recency and self.recency.label else []
-        return "_".join([self.name, feature.name, *ends]) if ends or self.suffixed else self.name
+        name = self.named([feature.name, *([] if label is None else [safe_text(str(label))])])
+        return name if self.suffixed or name != f"{self.name}_{feature.name}" else self.name
+
+    def named(self, words: list[str]) -> str:
+        span = [self.recency.label] if self.recency and self.recency.label else []
+        return "_".join([self.name, *words, *span])
 
 
 def safe_text(text: str) -> str:

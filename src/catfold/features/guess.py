@@ -65,4 +65,7 @@ class FromName(Guess):
 
     @property
     def remedy(self) -> str:
-        return f"read the names of new levels of column {self.key[-1]!r}. Fit with text=False."
+        return (
+            f"read the names of new levels of column {self.key[-1]!r}. "
+            "Fit with text=False (--text none in the shell)."
+        )

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from catfold.holdouts.row_sums import RowSums, RowSumsInMemory
-from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, Mask, Numbers, gather
+from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, Mask, Numbers, gather, to_numpy
 from catfold.kernels.cells import read_cells
+from catfold.keys.number import Number
+from catfold.keys.vocabulary import Read
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,7 @@ class Output:
     dtype: str = "float64"
     additive: bool = False
     indicators: tuple[str, ...] | None = None
+    plus: str | None = None  # a column whose number is added
     # Only training reads the rest.
     by_row: Callable[[RowSums], Any] | None = None  # its values, where each row sees its own rows
     noise: Callable[[RowSums | None], Floats] | None = None  # the deviation, by fold or by row
@@ -69,6 +72,11 @@ class Output:
     @property
     def names(self) -> tuple[str, ...]:
         return (self.name,) if self.indicators is None else self.indicators
+
+    @property
+    def is_sum(self) -> bool:
+        """If so, its terms are not rounded to its type."""
+        return self.additive or self.plus is not None
 
     def values(self, codes: Mapping[Key, Codes], added: Floats | None = None) -> Numbers:
         """`added` is what each row gets beside its lookups."""
@@ -86,35 +94,47 @@ class Output:
             result += added
         return result.astype(self.dtype, copy=False)
 
+    def one(self, codes: Mapping[Key, int]) -> float:
+        """The first of one row's lookups that is not NaN."""
+        values = (float(lookup.values[codes[lookup.key]]) for lookup in self.lookups)
+        return next((value for value in values if value == value), np.nan)
+
     def training_values(
         self,
         codes: Mapping[Key, Codes],
         folds: Codes | None,
         noise: Noise,
         seen: RowSumsInMemory | None,
+        read: Read,
     ) -> Numbers:
         """Values for the rows of the fit: from their folds, or from what each has `seen`."""
         first, *others = self.lookups
         if self.by_row and seen:
             result: Numbers = seen.restored(self.by_row(seen).ravel())
         elif first.training is None:
-            return self.values(codes)
+            return self.values(codes, self.amounts(read))
         else:
             result = first.in_training(codes[first.key], folds)
             for lookup in others if self.additive else []:
                 result += lookup.in_sum(codes[lookup.key], folds)
-            result = result.astype(self.dtype, copy=False)
+            result = result if self.plus else result.astype(self.dtype, copy=False)
+        if self.plus:
+            result = result + self.amounts(read)
         if self.noise:
             deviation = seen.restored(self.noise(seen)) if seen else self.noise(None)
             deviation = deviation if folds is None else gather(deviation, folds)
             result = noise.add(self.name, result, deviation)
         return result.astype(self.dtype, copy=False)
 
+    def amounts(self, read: Read) -> Any:
+        """The numbers of `plus`, or None."""
+        return self.plus and to_numpy(read(Number(self.plus).name), np.nan)
+
     def for_new_rows(self) -> Output:
         """Without what only training needs."""
         lookups = tuple(Lookup(x.key, x.values) for x in self.lookups)
         named = self.name, self.feature, self.field
-        return Output(*named, lookups, self.dtype, self.additive, self.indicators)
+        return Output(*named, lookups, self.dtype, self.additive, self.indicators, self.plus)
 
     @cached_property
     def table(self) -> Numbers:

@@ -1,5 +1,6 @@
 """Every feature."""
 
+from catfold.features.aggregate import Aggregate
 from catfold.features.binary import Binary
 from catfold.features.counts import Frequency, LogCount
 from catfold.features.feature import Feature
@@ -13,9 +14,9 @@ FEATURES: dict[str, type[Feature]] = {
     kind.name: kind
     for kind in (TargetStatistic, WoE, Frequency, LogCount, Joint, Ordinal, OneHot, Binary)
 }
-# `numeric` asks for this one, and not `features`.
-NUMERIC = JointNumeric
-KNOWN: dict[str, type[Feature]] = FEATURES | {NUMERIC.name: NUMERIC}
+# These have parameters of their own, and are not among `features`.
+NUMERIC, AGGREGATE = JointNumeric, Aggregate
+KNOWN: dict[str, type[Feature]] = FEATURES | {x.name: x for x in (NUMERIC, AGGREGATE)}
 # TableEncoder's own choice, less any that the holdout rules out.
 DEFAULTS = (TargetStatistic, LogCount, Joint)
 # Under Past a count tells a model the time, even as a share or with decay, and later rows differ.

@@ -74,7 +74,7 @@ class Smoothed(Feature):
         statistic, fixed = self.estimator(target), self._fixed_rule(field, tallies)
         kind = "" if Need.NUMBERS in self.needs else "binary" if target.rates else target.kind
         views = self._wider_folds(field, tallies)
-        all_time = tallies.labelled[field.chain[0]].overall if field.recency else None
+        all_time = tallies.rows_once.labelled[field.chain[0]].overall if field.recency else None
         is_capped = field.recency and not fixed
         ever = self.learn(replace(field, recencies=()), tallies) if is_capped else None
         links: list[Link] = []
@@ -85,8 +85,12 @@ class Smoothed(Feature):
             pool = Pool.of(tallies, key, self.min_count, nested=bool(links))
             parents = pool.for_slots(tallies.vocabulary.halves(key)[0]) if links else None
             tally = pool.add_up(tally_now(tallies, key, field.recency))
-            tally = tally if views is None else tally.in_fewer_folds(WIDER_FOLDS)
-            blocks = Blocks(statistic, tally, parents=parents)
+            mixes = tallies.of_mixes
+            once = tally_now(mixes, key, field.recency).overall if mixes else None
+            if views is not None:
+                tally = tally.in_fewer_folds(WIDER_FOLDS)
+                once = once and once.in_fewer_folds(WIDER_FOLDS)
+            blocks = Blocks(statistic, tally, parents=parents, all_rows=once)
             blocks, observed, centre = self._observe(blocks, tallies, key, pool, fixed)
             rule = fixed or observed.learn(blind, kind)
             if ever and isinstance(rule, PseudoCount):
@@ -138,7 +142,7 @@ class Smoothed(Feature):
 
     def _fixed_rule(self, field: Field, tallies: Tallies) -> Rule | None:
         """None if the strength is to be learned."""
-        beside_counts = field.defaults and len(field.features) > 1
+        beside_counts = field.defaults and sum(not x.amount for x in field.features) > 1
         if self.rule is None and field.is_cross and beside_counts and self.is_mean:
             counts = tallies.counts[field.key]
             return PseudoCount(_CROSS_ROWS * counts.weight.sum() / counts.rows.sum())

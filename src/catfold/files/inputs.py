@@ -1,6 +1,6 @@
 """From a file's cells to the columns that the core takes, and to those that pass through."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -60,7 +60,7 @@ class InputFile:
     numbers: NumberReader  # of at least the text that parts read as numbers
 
     def __post_init__(self) -> None:
-        for name in _read_as_numbers(self.plan, self.table):
+        for name in _read_as_numbers(self.plan, self.table, self.numbers.profiles):
             self.numbers.require_numbers(name, "column")
 
     @classmethod
@@ -78,7 +78,8 @@ class InputFile:
         levels = (model.tallies.vocabulary.levels[part.name,] for part in plan.parts_read)
         untyped = (x for x in levels if x.name in table.untyped)
         untidy = {x.name: x for x in untyped if x.kind != "text" or _is_trimmed(x)}
-        return cls(table, plan, untidy, NumberReader(table, _read_as_numbers(plan, table)))
+        numbers = _read_as_numbers(plan, table, [*plan.columns_read, *also])
+        return cls(table, plan, untidy, NumberReader(table, numbers))
 
     def read(self, batch: pa.Table, name: str) -> Column:
         """The values of a part."""
@@ -117,8 +118,9 @@ class InputFile:
         return spelt and self.table.options.time_format not in (None, AS_NUMBERS)
 
 
-def _read_as_numbers(plan: Plan, table: Table) -> list[str]:
-    return [x.source for x in plan.parts.values() if x.reads_numbers and x.source in table.untyped]
+def _read_as_numbers(plan: Plan, table: Table, among: Collection[str]) -> list[str]:
+    columns = (part.source for part in plan.parts.values() if part.reads_numbers)
+    return [name for name in columns if name in table.untyped and name in among]
 
 
 def _is_trimmed(levels: Levels) -> bool:

@@ -69,7 +69,7 @@ class TrainingFile(Batches):
     def later(cls, path: Paths, options: ReadOptions, model: Model, plan: Plan) -> TrainingFile:
         """`plan` is the model's, with this file's target and weight."""
         reserved = [name for name in (plan.target, plan.weight) if name]
-        file = InputFile.for_model(path, options, model, reserved, learning=True)
+        file = InputFile.for_model(path, options, model, [*reserved, *plan.amounts], learning=True)
         plan = plan.for_table(file.table.names)
         reserved = reserved_columns(plan.past, *reserved)
         numbers = _number_reader(file.table, [], reserved, plan.weight)
@@ -92,7 +92,7 @@ class TrainingFile(Batches):
         folds = self.split(rows, start).folds
 
         def column(output: Output) -> tuple[str, Numbers]:
-            return output.name, output.training_values(codes, folds, self.noise, None)
+            return output.name, output.training_values(codes, folds, self.noise, None, read)
 
         return dict(threads.spread(column, self.outputs, rows.size))
 
@@ -171,7 +171,7 @@ def _columns_named(asked: Settings) -> list[str]:
     lists = [x for x in (asked.columns, asked.crosses) if isinstance(x, list)]
     items = chain(*lists, (asked.parents or {}).items())
     named = (x for item in items for x in (item if isinstance(item, tuple) else [item]))
-    return [x.source if isinstance(x, Part) else x for x in named]
+    return [*(x.source if isinstance(x, Part) else x for x in named), *(asked.aggregates or ())]
 
 
 def _number_reader(

@@ -29,6 +29,12 @@ class RowSums(Protocol):
 
     xp: Any  # the functions that work on these sums
 
+    def of(self, amount: str) -> RowSums:
+        """With that column's numbers in place of the labels."""
+
+    def itself(self) -> Tally:
+        """Each row as a level of its own."""
+
     def tally(
         self, key: Key | None, recency: Recency | None = None, slots: Codes | None = None
     ) -> Tally:
@@ -64,20 +70,21 @@ class RowSumsInMemory:
     """
 
     visible: VisibleRows
-    terms: Terms | None
+    measures: Mapping[str | None, Terms]  # of each amount, and for None of the labels
     row_weight: Floats | None
     each: Floats | None  # how many rows each row is
     codes: Mapping[Key, Codes]
     reads_uneven: bool  # the features do, so faded rows must have those terms
+    amount: str | None = None
     shared: _Kept = field(default_factory=_Kept)
     own: _Kept = field(default_factory=_Kept)
     xp: Any = np
 
     @classmethod
-    def of(
+    def start(
         cls,
         visible: VisibleRows,
-        terms: Terms | None,
+        measures: Mapping[str | None, Terms],
         row_weight: Floats | None,
         each: Floats | None,
         codes: Mapping[Key, Codes],
@@ -90,9 +97,20 @@ class RowSumsInMemory:
             def ordered(term: Floats | None) -> Any:
                 return done(id(term), lambda: visible.ordered(term))
 
-            terms = terms and terms.each(ordered)
+            measures = {name: terms.each(ordered) for name, terms in measures.items()}
             row_weight, each = ordered(row_weight), ordered(each)
-        return cls(visible, terms, row_weight, each, codes, reads_uneven)
+        return cls(visible, measures, row_weight, each, codes, reads_uneven)
+
+    @property
+    def terms(self) -> Terms | None:
+        return self.measures.get(self.amount)
+
+    def of(self, amount: str) -> RowSumsInMemory:
+        return replace(self, amount=amount)
+
+    def itself(self) -> Tally:
+        terms = self.measures[self.amount]
+        return terms.add_up(lambda x: np.ones((1, len(terms.sums[0]))) if x is None else x[None])
 
     def restored(self, values: Floats) -> Floats:
         return self.visible.restored(values) if isinstance(self.visible, EarlierRows) else values
@@ -112,7 +130,7 @@ class RowSumsInMemory:
             even = replace(terms, uneven=None).add_up(adder(1))
             return replace(even, uneven=terms.uneven.add_up(adder(2))) if terms.uneven else even
 
-        return self._kept(key)(("tally", key, recency, id(slots)), add_up)
+        return self._kept(key)(("tally", self.amount, key, recency, id(slots)), add_up)
 
     def rows(self, key: Key | None, recency: Recency | None = None) -> Floats:
         return self._sum(self.each, key, recency)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from catfold import routes
 from catfold.errors import CatfoldError, quote, warn
 from catfold.features.field import Field
+from catfold.features.mixes import Mixes
 from catfold.features.target import TargetStatistic
 from catfold.insight.gate import UNSEEN_LEVELS, Gate
 from catfold.insight.means import MeansShift
@@ -66,23 +67,25 @@ def _chosen(plan: Plan, columns: Any) -> list[Field]:
 
 def drift_table(plan: Plan, model: Model, new: Tallies, gate: Gate) -> pa.Table:
     """A row for each field of a `comparing` plan, against the rows that the model goes by."""
-    old = model.tallies
     if not (new.size and new.counts[plan.fields[0].key].rows.any()):
         raise CatfoldError(
             "the table has 0 rows that count, so there is nothing to compare. Give at least one."
         )
-    vocabulary, codes = old.vocabulary.merge(new.vocabulary, later=True)
-    vocabulary = plan.shown(vocabulary)
     labelled = new.target is not None and new.labelled[plan.fields[0].key].weight.any()
     if plan.needs and not labelled:
         warn("every label is missing, so the levels' means were not compared.")
-    learned, found = (x.target.classes if x.target else () for x in (old, new))
+    learned, found = (x.target.classes if x.target else () for x in (model.tallies, new))
     if learned and (unknown := [x for x in found if x not in learned]):
         warn(f"the labels have classes that the encoder never learned: {quote(unknown)}.")
-    entries = []
+    entries, tallies = [], new
     for field in plan.fields:
-        key, size = field.key, vocabulary.size(field.key)
-        recency = max(model.plan.field(field.columns).recencies, key=lambda x: x.span, default=None)
+        fitted, key, part = model.plan.field(field.columns), field.key, plan.several(field.key)
+        old, new = model.tallies, tallies
+        if part:
+            old, new = Mixes.of(part, fitted, old).tallies, Mixes.of(part, field, new).tallies
+        vocabulary, codes = old.vocabulary.only([key]).merge(new.vocabulary.only([key]), later=True)
+        vocabulary, size = plan.shown(vocabulary), vocabulary.size(key)
+        recency = max(fitted.recencies, key=lambda x: x.span, default=None)
         now = new.counts[key].regroup(codes[key], size).rows
         entry = _levels(vocabulary, key, old.counts[key].padded(size).rows, now, gate)
         # The recent rows of many rare levels expect unseen ones, and would hide a change of codes.

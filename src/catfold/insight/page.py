@@ -14,14 +14,16 @@ from catfold.features.field import Field
 from catfold.insight.plotting import MOST_ROWS, plot
 from catfold.insight.ranking import RARE
 from catfold.insight.wording import cell, level_names, shorten
+from catfold.kernels.arrays import to_arrow, to_numpy
 from catfold.model.model import Model
+from catfold.model.name_parts import name_guess, word_table
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 # With names cut short, these keep the page under 5 MB.
 MOST_RANKED, MOST_WARNINGS, MOST_CHARTS, CHART_BYTES = 500, 40, 100, 3_500_000
-TOP_LEVELS = 8
+TOP_LEVELS, TOP_WORDS = 8, 5
 
 
 def load_template() -> Template:
@@ -59,7 +61,8 @@ def _cards(model: Model, ranking: list[dict[str, Any]]) -> Iterator[dict[str, An
         chart = _chart(model, field, entry["levels"])
         if (size := size + len(chart)) > CHART_BYTES:
             return
-        yield {**entry, "chart": chart, "commonest": list(_top_levels(model, field))}
+        commonest = list(_top_levels(model.in_pieces(field), field))
+        yield {**entry, "chart": chart, "commonest": commonest, "words": _top_words(model, field)}
 
 
 def _chart(model: Model, field: Field, levels: int) -> str:
@@ -76,12 +79,28 @@ def _chart(model: Model, field: Field, levels: int) -> str:
     return base64.b64encode(content.getvalue()).decode()
 
 
+def _top_words(model: Model, field: Field) -> list[dict[str, Any]]:
+    """Those that raise the commonest class most, and those that lower it most."""
+    if not name_guess(model, field):
+        return []
+    words, row = word_table(model, field), _commonest_class(model, field)
+    words = words.select([0, 1, 3 + row]).rename_columns(["word", "levels", "effect"])
+    # A word of one name only repeats that level.
+    shared = words.filter(to_arrow(to_numpy(words["levels"]) > 1)) or words
+    found: list[dict[str, Any]] = shared.sort_by([("effect", "descending")]).to_pylist()
+    return found if len(found) <= 2 * TOP_WORDS else found[:TOP_WORDS] + found[-TOP_WORDS:]
+
+
+def _commonest_class(model: Model, field: Field) -> int:
+    return int(model.tallies.labelled[field.key].sums.sum(axis=(1, 2)).argmax())
+
+
 def _top_levels(model: Model, field: Field) -> Iterator[dict[str, Any]]:
     target, tally = model.tallies.target, model.tallies.labelled[field.key]
     assert target
     counts = model.tallies.counts[field.key].rows
     top = np.argsort(-counts, kind="stable")[:TOP_LEVELS]
-    row = int(tally.sums.sum(axis=(1, 2)).argmax())  # of the commonest class
+    row = _commonest_class(model, field)
     outputs = [output for output in model.outputs if output.field == field.name]
     encoded = outputs[row].lookups[0].values
     for name, code in zip(level_names(model.shown, field.key, top), top, strict=True):

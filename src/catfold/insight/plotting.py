@@ -41,6 +41,7 @@ def plot(model: Model, field: Field, axes: Any = None, label: Any = None) -> Any
         with needs_extra("plot"):
             from matplotlib import pyplot
         axes = pyplot.subplots(layout="constrained")[1]
+    model = model.in_pieces(field)
     counts = model.tallies.counts[field.key].rows
     if field.key not in model.tallies.labelled:
         _counts(axes, model, field, counts)

@@ -8,6 +8,7 @@ from typing import Unpack
 from catfold import hints
 from catfold.atomic import replacing
 from catfold.errors import CatfoldWarning, needs_extra
+from catfold.features.joint import Joint
 from catfold.fit import fit
 from catfold.insight.page import load_template, render
 from catfold.insight.ranking import rank_rows, to_explore
@@ -65,6 +66,10 @@ def write_report(plan: Plan, rows: Rows, path: str | os.PathLike[str]) -> None:
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
     ranking = rank_rows(plan, rows).to_pylist()
+    if not plan.row_by_row:  # the joint fit is where names are read
+        joint = Joint(name="\0joint")  # which no column is called
+        fields = tuple(replace(x, features=(*x.features, joint)) for x in plan.fields)
+        plan = replace(plan, fields=fields, text=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CatfoldWarning)  # the ranking has given them
         model = fit(replace(plan, exploring=True), Memory(rows))

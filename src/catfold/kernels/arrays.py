@@ -49,7 +49,8 @@ def whole(column: Column) -> pa.Array:
 
 def take(column: Column, rows: Codes) -> Column:
     column = decoded(column)
-    if column.type in (pa.string_view(), pa.binary_view()):  # for which Arrow has no kernel
+    values = getattr(column.type, "value_field", column).type  # of a list
+    if values in (pa.string_view(), pa.binary_view()):  # for which Arrow has no kernel
         column = column.cast(_large(column.type))
     return with_room(lambda column: column.take(to_arrow(rows)), column)
 
@@ -65,6 +66,8 @@ def with_room(action: Callable[[Column], Column], column: Column) -> Column:
 def _large(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return pa.dictionary(pa.int32(), _large(kind.value_type), kind.ordered)
+    if hasattr(kind, "value_field"):
+        return pa.large_list(_large(kind.value_type))
     if kind in (pa.string(), pa.string_view()):
         return pa.large_string()
     return pa.large_binary() if kind in (pa.binary(), pa.binary_view()) else kind

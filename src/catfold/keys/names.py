@@ -9,10 +9,11 @@ from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catfold.kernels.arrays import UNSEEN, Codes, Floats, Mask, sum_by, to_arrow, to_numpy
 from catfold.keys.distinct import distinct
-from catfold.keys.values import Spelling, plain, spell
+from catfold.keys.values import Spelling, is_text, plain, spell
 
 MOST_LETTERS = 120  # of a name; the rest are not read
 NAMES_A_BLOCK = 8_192  # so that about a million grams are held at once, at most
@@ -35,10 +36,16 @@ def name_of(level: object, numbered: bool = True) -> str:
     """
     if not isinstance(text := plain(level), str):
         text = "" if text is None else spell(text)
-    text = folded(text.strip()[:MOST_LETTERS])
+    text = folded(text[:MOST_LETTERS])
     text = text if text.isascii() else _SIGN.sub(r" \1 ", text)
     name = " ".join((text if numbered else _SERIAL.sub(" ", text)).split())
     return name and f" {name[:MOST_LETTERS]} "
+
+
+def names_of(levels: pa.Array, numbered: bool) -> list[str]:
+    if is_text(levels.type):  # so that no long cell is copied whole
+        levels = pc.utf8_slice_codeunits(levels, 0, MOST_LETTERS)
+    return [name_of(level, numbered) for level in levels.to_pylist()]
 
 
 @dataclass(frozen=True)
@@ -93,8 +100,7 @@ class Grams:
     def _blocks(self, levels: pa.Array) -> Iterator[tuple[slice, Shares]]:
         for start in range(0, len(levels), NAMES_A_BLOCK):
             block = slice(start, start + NAMES_A_BLOCK)
-            names = [name_of(level, self.numbered) for level in levels[block].to_pylist()]
-            yield block, self._known(*_cut(names))
+            yield block, self._known(*_cut(names_of(levels[block], self.numbered)))
 
     def _known(self, found: Codes, shares: Shares) -> Shares:
         places = np.searchsorted(self.packed, found)

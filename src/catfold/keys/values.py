@@ -20,6 +20,7 @@ DIGIT_GAPS = " \u00a0\u202f'\u2019"  # between thousands
 NA_WORDS = r"na|n/a|#n/a|<na>|nan|-nan|null|none|\\n"
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 _NUMPY_TIMES = (np.datetime64, np.timedelta64)
 _TRUTHS = {"true": True, "false": False}
 
@@ -66,6 +67,10 @@ def composed(texts: pa.Array) -> pa.Array:
 
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.large_string(), pa.string_view(), pa.string())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_nested(kind) and hasattr(kind, "value_field")
 
 
 def matches(texts: pa.Array, pattern: str) -> Mask:

@@ -64,6 +64,16 @@ class Vocabulary:
         _in_order(keys, codes, rows, lambda key: self.levels[key].match(_cells(key, read, codes)))
         return codes
 
+    def one(self, key: Key, values: Mapping[str, object]) -> dict[Key, int]:
+        """The codes of one row, under a key and its beginnings."""
+        codes: dict[Key, int] = {}
+        for end, name in enumerate(key, 1):
+            code = self.levels[name,].code_of(values[name])
+            if end > 1:
+                code = self.levels[key[:end]].index.get(codes[key[: end - 1]] << 32 | code, UNSEEN)
+            codes[key[:end]] = code
+        return codes
+
     def merge(self, other: Vocabulary, later: bool = False) -> tuple[Vocabulary, dict[Key, Codes]]:
         """The union, in which our codes hold, and the new code of each of `other`'s levels.
 

@@ -92,6 +92,13 @@ def follows_target(name: str | None) -> CatfoldError:
     )
 
 
+def aggregates_target(name: str | None) -> CatfoldError:
+    return CatfoldError(
+        f"column {name!r} is the target, so its aggregates would give each row's label away. "
+        "Remove it from `aggregates`: the 'target' feature holds labels out."
+    )
+
+
 def warn_of_pure_folds(plan: Plan, key: Key, tallies: Tallies) -> None:
     """Groups may be the target under another name, or be few and have one label each."""
     if plan.has_groups and tallies.labelled and tallies.counts[key].rows.sum() >= BEYOND_CHANCE:
@@ -133,6 +140,9 @@ def require_sound(model: Model, label_name: str | None, complete: bool) -> None:
     """`label_name` is what y calls itself. Unless the fit is `complete`, more rows will come."""
     require_free_unseen_code(model)
     tallies, target = model.tallies, model.tallies.target
+    for name, own in tallies.amounts.items() if complete else ():
+        if not own.labelled[model.plan.keys[0]].weight.any():
+            raise CatfoldError(f"column {name!r} holds no number. Remove it from `aggregates`.")
     if target is None:
         return
     first = tallies.labelled[model.plan.keys[0]]

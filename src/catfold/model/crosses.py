@@ -122,9 +122,13 @@ class Judge:
 def with_crosses(plan: Plan, joint: Joint) -> Plan:
     """The plan, with those that are found and that the user did not name."""
     named = {frozenset(field.key) for field in plan.fields}
-    found = search(joint, [field for field in plan.fields if not field.is_cross])
+    found = search(joint, crossable(plan))
     new = (cross for cross in found if frozenset(cross.key) not in named)
     return replace(plan, fields=(*plan.fields, *new))
+
+
+def crossable(plan: Plan) -> list[Field]:
+    return [x for x in plan.fields if not (x.is_cross or plan.several(x.key))]
 
 
 def search(joint: Joint, fields: list[Field]) -> list[Field]:
@@ -207,7 +211,7 @@ def _expected_levels(judge: Judge, parts: tuple[Key, ...], population: int) -> f
 
 def _cross(parts: list[Field], gain: float) -> Field:
     key = tuple(dict.fromkeys(name for part in parts for name in part.key))
-    features = tuple(feature for feature in parts[0].features if Need.ORDER not in feature.needs)
+    features = tuple(x for x in parts[0].features if not (Need.ORDER in x.needs or x.amount))
     names = tuple(part.name for part in parts)
     own = Field(names, key, features, parts[0].holdout, True, parts[0].defaults, gain=gain)
     return replace(own, recencies=parts[0].recencies)

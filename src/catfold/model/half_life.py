@@ -38,7 +38,7 @@ def with_half_lives(plan: Plan, sample: Sample) -> Plan:
     earlier = replace(earlier, horizon=np.searchsorted(known, starts).astype(np.int32)[updated])
     codes = {field.key: _codes(plan, field, sample) for field in plan.fields}
     terms = Terms.of_labels(sample.labels).only(squares=False, uneven=False)
-    sums = RowSumsInMemory.of(earlier, terms, None, None, codes)
+    sums = RowSumsInMemory.start(earlier, {None: terms}, None, None, codes)
     labels = sample.labels.take(earlier.ordered(np.arange(len(sample))))
     scored = (steps >= FIRST_SCORED) & (earlier.horizon > 0)
     weight = scored * (1.0 if labels.weight is None else labels.weight)

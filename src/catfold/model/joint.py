@@ -27,7 +27,7 @@ from catfold.tallies.target import Target
 COPY = 0.97  # a numeric column that explains this share of the target is taken for a copy of it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Numeric:
     """A numeric column in bins, coarse before fine. The last are those of any `key`."""
 
@@ -75,7 +75,7 @@ class Joint:
             seen = np.flatnonzero(sample.folds != view)
             hidden = np.flatnonzero(sample.folds == view)
             labels = sample.labels.take(seen)
-            kept = _without_copies(numerics, seen, labels.values)
+            kept = without_copies(numerics, seen, labels.values)
             sizes = range(max((len(x.bins) for x in kept), default=0))
             columns = [(x.key, x.bins[at]) for at in sizes for x in kept]
             columns += [(key, sample.codes[key]) for key in keys]
@@ -146,7 +146,8 @@ def _names(plan: Plan, sample: Sample, key: Key) -> Names | None:
     if not (given or (plan.text is True and has_names and len(used) >= FEWEST_LEVELS)):
         return None
     cells = levels.values.take(to_arrow(vocabulary.members(key)[key[-1]][used]))
-    return Names(cells, sum_by(sample.codes[key], None, 0), len(sample.labels.values), given)
+    names = Names(cells, sum_by(sample.codes[key], None, 0), len(sample.labels.values), given)
+    return None if names.are_ids else names
 
 
 def _named(names: Names, terms: list[Term | None]) -> Named:
@@ -170,7 +171,7 @@ def _for_levels(coarse: Codes, fine: Codes) -> Codes | slice:
     return found
 
 
-def _without_copies(numerics: list[Numeric], seen: Codes, values: Floats) -> list[Numeric]:
+def without_copies(numerics: list[Numeric], seen: Codes, values: Floats) -> list[Numeric]:
     """A copy of the target that was left in the table would leave the categories nothing to say."""
     seen, values = seen[:5_000], values[:, :5_000]
     if not numerics or not len(seen):

@@ -11,6 +11,7 @@ from catfold.errors import CatfoldError, quote, warn
 from catfold.features.feature import Feature
 from catfold.features.field import Field
 from catfold.features.guess import Guess
+from catfold.features.mixes import Mixes
 from catfold.features.output import Output
 from catfold.kernels import threads
 from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, Numbers, take
@@ -106,6 +107,14 @@ class Model:
                 watch.warn()
         return codes
 
+    def in_pieces(self, field: Field) -> Model:
+        """To look at one field. If its rows have several levels, the levels are the pieces."""
+        if (part := self.plan.several(field.key)) is None:
+            return self
+        tallies = Mixes.of(part, field, self.tallies).tallies
+        outputs = (x for own in field.features for x in own.all_outputs(field, tallies))
+        return Model(self.plan, tallies, tuple(outputs))
+
     def outputs_of(self, field: Field, feature: Feature) -> list[Output]:
         wanted = field.name, feature.saved()[0]
         return [output for output in self.outputs if (output.field, output.feature) == wanted]
@@ -122,7 +131,11 @@ class Model:
     @cached_property
     def amended(self) -> list[str]:
         """The outputs that get something from a row's own cells, beside their lookups."""
-        return list(dict.fromkeys(name for guess in self.guesses for name in guess.outputs))
+        return [x.name for x in self.outputs if x.plus or x.name in self.guessed]
+
+    @cached_property
+    def guessed(self) -> set[str]:
+        return {name for guess in self.guesses for name in guess.outputs}
 
     def added(self, codes: Mapping[Key, Codes], read: Read, rows: int) -> dict[str, Floats]:
         """What each of those gets."""
@@ -132,6 +145,8 @@ class Model:
                 cells = {name: take(read(name), at) for name in guess.parts}
                 for name, own in zip(guess.outputs, guess.values(cells), strict=True):
                     added[name][at] += own
+        for output in (output for output in self.outputs if output.plus):
+            added[output.name] += output.amounts(read)
         return added
 
     def values(self, codes: Mapping[Key, Codes], read: Read, rows: int) -> dict[str, Numbers]:

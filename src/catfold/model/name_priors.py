@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from catfold.kernels.arrays import TINY, Codes, Floats, to_arrow
 from catfold.keys.contents import level_contents
-from catfold.keys.names import Grams, name_of
+from catfold.keys.names import Grams, names_of
 
 # The budget of a column.
 MOST_LETTERS = 1_000_000  # of the commonest names, from which the weights are learned
@@ -69,7 +69,9 @@ class Names:
         self.numbered = given or bool(rows.mean() >= 2)
         self.shuffled = np.argsort(level_contents(levels), kind="stable")
         tried = self.shuffled[: min(TRIAL_LEVELS, max(TRIAL_CELLS // outputs, FEWEST_LEVELS))]
-        self.tried = _Design(tried, self._names(tried), self.numbered, outputs)
+        names = self._names(tried)
+        self.tried = _Design(tried, names, self.numbered, outputs)
+        self.are_ids = not self.numbered and 2 * names.count("") > len(names)
 
     @cached_property
     def learned(self) -> _Design:
@@ -83,7 +85,7 @@ class Names:
         return _Design(order[: len(names)], names, self.numbered, self.outputs)
 
     def _names(self, levels: Codes) -> list[str]:
-        return [name_of(x, self.numbered) for x in self.levels.take(to_arrow(levels)).to_pylist()]
+        return names_of(self.levels.take(to_arrow(levels)), self.numbered)
 
     def trial(self, count: Floats, sums: Floats, strength: Floats, error: float) -> Priors | None:
         """For one view, if names predict its levels' means. `error` is its sum of squares."""

@@ -14,8 +14,10 @@ from catfold.features.field import Field
 from catfold.holdouts.folds import FoldRule, Folds
 from catfold.holdouts.past import Past, columns_of
 from catfold.kernels.arrays import Column, Key
+from catfold.keys.number import Number
 from catfold.keys.parts import Part
 from catfold.keys.roles import NAME_THEM
+from catfold.keys.several import Several
 from catfold.keys.values import Spelling
 from catfold.keys.vocabulary import Read, Vocabulary
 from catfold.tallies.measure import Measure
@@ -39,7 +41,7 @@ class Plan:
     target: str | None = None  # the columns that y and sample_weight named
     weight: str | None = None
     past: Past | None = None  # the holdout, by which later rows are placed in time too
-    dropped: tuple[str, ...] = ()  # the holdout's columns, if it does not keep them
+    dropped: tuple[str, ...] = ()  # the holdout's columns if it does not keep them, and mixes
     positional: bool = False  # the fit's columns had no names
     keep: bool = False
     sparse: bool = False
@@ -131,7 +133,17 @@ class Plan:
     @cached_property
     def columns_read(self) -> list[str]:
         """By `transform`."""
-        return list(dict.fromkeys(part.source for part in self.parts_read))
+        amounts = (str(feature.amount) for feature in self.features if feature.reads_amount)
+        return list(dict.fromkeys([*(part.source for part in self.parts_read), *amounts]))
+
+    @cached_property
+    def amounts(self) -> list[str]:
+        """The columns that are added up beside the labels."""
+        return list(dict.fromkeys(x.amount for x in self.features if x.amount is not None))
+
+    def with_amounts(self) -> Plan:
+        """With the parts that read those."""
+        return replace(self, parts={**self.parts, **{x.name: x for x in map(Number, self.amounts)}})
 
     @property
     def later_inputs(self) -> list[str]:
@@ -142,6 +154,15 @@ class Plan:
     @property
     def no_tallies(self) -> Tallies:
         return Tallies(Vocabulary({}, self.spelling))
+
+    def several(self, key: Key) -> Several | None:
+        """Its part that has several levels a row."""
+        return next((x for x in map(self.parts.get, key) if isinstance(x, Several)), None)
+
+    @property
+    def may_hold_lists(self) -> set[str]:
+        others = {x.source for x in self.parts.values() if not isinstance(x, Several)}
+        return {x.source for x in self.parts.values()} - others
 
     def shown(self, vocabulary: Vocabulary) -> Vocabulary:
         """With labels for people in place of the levels of parts."""
@@ -208,10 +229,10 @@ class Plan:
         return self.holdout is not None and (self.given_groups or self.by is not None)
 
     def with_reserved(self, columns: Iterable[str]) -> list[str]:
-        """These columns, and those of the labels, the weights and the holdout."""
+        """These columns, and those of the labels, the weights, the holdout and the amounts."""
         holdout = self.past or (self.holdout if self.by is None else None)
         reserved = reserved_columns(holdout, self.target, self.weight, self.by)
-        return list(dict.fromkeys([*columns, *reserved]))
+        return list(dict.fromkeys([*columns, *reserved, *self.amounts]))
 
     def minds_copies(self, training: bool) -> bool:
         """Under `Past` a copy is no earlier than its row. `groups` say what belongs together."""
@@ -240,6 +261,7 @@ class Plan:
     def without_grouped(self, inside: Collection[Key]) -> Plan:
         """Leave out, or if they were named warn of, fields whose levels each lie in one group."""
         grouped = [field for field in self.fields if field.key in inside and len(field.chain) == 1]
+        grouped = [field for field in grouped if not self.several(field.key)]
         left_out = [f for f in grouped if not (self.named or f.is_cross) and f.name in self.inputs]
         reason = "each level lies in one group, so training rows would see only the prior"
         if named := [field.name for field in grouped if field not in left_out]:

@@ -10,7 +10,7 @@ import numpy as np
 from catfold.errors import CatfoldError, quote, require_columns
 from catfold.features.feature import Need
 from catfold.features.field import Field
-from catfold.features.registry import IF_FEW_LEVELS
+from catfold.features.registry import AGGREGATE, IF_FEW_LEVELS
 from catfold.holdouts.folds import Folds
 from catfold.holdouts.past import Past, recencies_of
 from catfold.kernels.arrays import Key
@@ -18,8 +18,9 @@ from catfold.keys.notation import INTERVALS, Notations
 from catfold.keys.parts import Part, Plain
 from catfold.keys.registry import PARTS
 from catfold.keys.roles import Contents, default_columns, role_of
+from catfold.keys.several import Several
 from catfold.keys.values import Spelling
-from catfold.model.checks import follows_target
+from catfold.model.checks import aggregates_target, follows_target
 from catfold.model.orders import as_levels
 from catfold.model.plan import MOST_COVARIATES, Plan, column_name, reserved_columns
 from catfold.model.settings import ENCODERS, Settings
@@ -52,7 +53,10 @@ def make_plan(
     dropped = () if keeps else tuple(dict.fromkeys(reserved_columns(settings.cv, by)))
     free = [name for name in inputs if name not in reserved and name not in dropped]
     parents = {parts.name(a): parts.name(b) for a, b in (settings.parents or {}).items()}
-    named, skipped = _choose(settings, free, parents, parts)
+    amounts = {parts.column(name): own for name, own in settings.statistics.items()}
+    if target in amounts:
+        raise aggregates_target(target)
+    named, skipped = _choose(settings, [x for x in free if x not in amounts], parents, parts)
     trim, ignore_case = bool(settings.trim), bool(settings.ignore_case)
     plan = Plan(
         settings.encoder,
@@ -87,13 +91,32 @@ def make_plan(
         raise CatfoldError(
             f"column {target!r} is the target, so it cannot be encoded. Remove it from `columns`."
         )
-    plan = _with_features(plan, settings, parts)
+    plan = _with_features(plan, settings, parts, amounts).with_amounts()
+    plan = _with_mixes(plan, settings)
     if not plan.fits_jointly:
         return plan
     plan = replace(plan, text=_with_names(plan, settings))
-    unread = (name for name in free if name not in plan.columns_read)
+    keyed = {part.source for part in plan.parts_read}
+    unread = (name for name in free if name not in keyed)
     numbers = (name for name in unread if role_of(contents.type(name)) in ("integer", "float"))
     return replace(plan, covariates=tuple(islice(numbers, MOST_COVARIATES)))
+
+
+def _with_mixes(plan: Plan, settings: Settings) -> Plan:
+    """Refuses what a row of several levels cannot have. Their columns are replaced."""
+    replaced = []
+    for field in plan.fields:
+        if not (parts := [x for x in map(plan.parts.get, field.key) if isinstance(x, Several)]):
+            continue
+        replaced.append((part := parts[0]).source)
+        odd = [x for x in field.features if x.needs & {Need.ORDER, Need.ALL_ROWS}]
+        if odd or len(parts) > 1 or settings.holdout == "loo":
+            what = odd[0] if odd else repr(parts[1]) if parts[1:] else "cv='loo'"
+            raise CatfoldError(
+                f"{part!r} gives a row several levels, so it cannot be used with {what}. "
+                "Give its means or counts a key of their own, under folds or Past."
+            )
+    return plan if plan.keep else replace(plan, dropped=(*plan.dropped, *dict.fromkeys(replaced)))
 
 
 def _with_names(plan: Plan, settings: Settings) -> Literal[True] | tuple[str, ...]:
@@ -114,12 +137,15 @@ class _Parts:
         self.found: dict[str, Part] = {}
         self.learned: dict[Part, Part] = {}  # by the user's own, since learning may read all rows
 
-    def name(self, item: Any) -> str:
-        column = item.column if isinstance(item, Part) else item
+    def column(self, column: Any) -> str:
         if self.positional and isinstance(column, int | np.integer):
             column = f"x{column % len(self.inputs) if column < 0 else column}"
         if (column := str(column)) not in self.known:
             require_columns([column], self.inputs)
+        return str(column)
+
+    def name(self, item: Any) -> str:
+        column = self.column(item.column if isinstance(item, Part) else item)
         if not isinstance(item, Part):
             self.found[column] = Plain(column)
             return column
@@ -187,7 +213,9 @@ def _lineage(name: str, parents: dict[str, str]) -> list[str]:
     return line
 
 
-def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
+def _with_features(
+    plan: Plan, settings: Settings, parts: _Parts, amounts: Mapping[str, list[str]]
+) -> Plan:
     order, defaults = settings.order, settings.has_default_features
     if isinstance(order, Mapping):
         given = {plan.field(column).name: levels for column, levels in order.items()}
@@ -198,9 +226,14 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
     listed = {name: as_levels(name, given[name]) for name in singles if name in given}
 
     usual = order if isinstance(order, str) else "auto"
-    features = settings.made(settings.feature_kinds, order=usual)
-    with_list = settings.made(settings.feature_kinds, order="given") if listed else ()
-    if_few = settings.made(IF_FEW_LEVELS, order=usual) if defaults else ()
+    aggregates = tuple(
+        settings.made([AGGREGATE], amount=name, statistic=statistic)[0]
+        for name, own in amounts.items()
+        for statistic in dict.fromkeys(own)
+    )
+    features = settings.made(settings.feature_kinds, order=usual) + aggregates
+    with_list = settings.made(settings.feature_kinds, order="given") + aggregates if listed else ()
+    if_few = settings.made(IF_FEW_LEVELS, order=usual) + aggregates if defaults else ()
     fields = tuple(
         Field(
             field.columns,
@@ -209,7 +242,7 @@ def _with_features(plan: Plan, settings: Settings, parts: _Parts) -> Plan:
             settings.holdout_kind,
             suffixed=plan.keep or field.is_cross or settings.encoder not in ENCODERS,
             defaults=defaults,
-            if_few_levels=if_few,
+            if_few_levels=() if plan.several(field.key) else if_few,
             notations=parts.notations(field.key) if ordered or defaults else (),
             recencies=recencies_of(plan.past) if plan.past else (),
         )

@@ -31,6 +31,8 @@ from catfold.kernels.arrays import (
 from catfold.kernels.limits import require_tally_room
 from catfold.keys.distinct import distinct
 from catfold.keys.levels import Levels
+from catfold.keys.several import Words
+from catfold.keys.values import is_list
 from catfold.keys.vocabulary import Coder
 from catfold.model.plan import Plan
 from catfold.tallies.measure import Measure, Terms
@@ -113,7 +115,9 @@ class Rows:
             if (name,) in self.coder.codes:
                 codes[name] = gather(self.coder.codes[name,], chosen)
             else:
-                codes[name] = distinct(self.take(name, chosen), name, plan.spelling)[1]
+                cells = self.take(name, chosen)
+                cells = Words(name).array(cells) if is_list(cells.type) else cells
+                codes[name] = distinct(cells, name, plan.spelling)[1]
         others = [name for name in plan.others if name not in codes]
         labels = self.labels.take(chosen)
         return find_copies(codes, others, lambda x: self.take(x, chosen), labels, ids, population)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from catfold.errors import CatfoldError, CatfoldTypeError, quote
+from catfold.features.aggregate import STATISTICS
 from catfold.features.feature import Feature, Need
 from catfold.features.field import HoldoutKind
 from catfold.features.registry import DEFAULTS, DEFAULTS_IN_TIME, FEATURES, NUMERIC
@@ -37,6 +38,7 @@ class Settings:
     crosses: Any = None
     text: Any = "auto"
     numeric: bool = False
+    aggregates: Any = None
     parents: Any = None
     smooth: Any = "auto"
     cv: Any = 10
@@ -98,12 +100,17 @@ class Settings:
         yield "encoder", fine, "one of catfold's encoders"
         names = [self.features] if isinstance(self.features, str) else self.features
         listed = isinstance(names, list | tuple) and all(_among(name, *FEATURES) for name in names)
-        fine = _among(self.features, "auto") or (listed and 0 < len(names) == len(set(names)))
+        fine = _among(self.features, "auto") or (listed and len(names) == len(set(names)))
+        fine = fine and (len(names) > 0 or bool(self.aggregates) or bool(self.numeric))
         yield "features", fine, f"'auto' or a list from {list(FEATURES)}"
         fine = _among(self.crosses, "auto") or isinstance(self.crosses, list | tuple | dict | None)
         yield "crosses", fine, "'auto', None or a list of tuples of column names"
         fine = self.text is not True and isinstance(self.text, bool | str | Iterable | Part)
         yield "text", fine, "'auto', False or a list of column names"
+        fine = isinstance(self.aggregates, Mapping | None) and all(
+            _among(x, *STATISTICS) for own in self.statistics.values() for x in own or [None]
+        )
+        yield "aggregates", fine, f"a dict from a numeric column to a list from {STATISTICS}"
         fine = isinstance(self.parents, Mapping | None)
         yield "parents", fine, "a dict from column to parent column"
         fine = _among(self.smooth, "auto") or isinstance(self.smooth, Sigmoid | None)
@@ -167,7 +174,8 @@ class Settings:
     def made(self, kinds: Iterable[type[Feature]], **own: Any) -> tuple[Feature, ...]:
         """Features with their options from here, but for those that a column has of its `own`."""
         return tuple(
-            kind(**{x: own.get(x, self._option(x)) for x in kind.options}) for kind in kinds
+            kind(**{x: own[x] if x in own else self._option(x) for x in kind.options})
+            for kind in kinds
         )
 
     @cached_property
@@ -182,6 +190,12 @@ class Settings:
             names = [self.features] if isinstance(self.features, str) else self.features
             kinds = [FEATURES[name] for name in names]
         return [*kinds, *[NUMERIC] * bool(self.numeric)]
+
+    @property
+    def statistics(self) -> dict[Any, list[Any]]:
+        """For each column of `aggregates`."""
+        items = (self.aggregates or {}).items()
+        return {name: list(x) if isinstance(x, list | tuple) else [x] for name, x in items}
 
     @property
     def tries_names(self) -> bool:
@@ -216,7 +230,8 @@ class Settings:
     @cached_property
     def holdout(self) -> Any:
         """Folds, Past, a splitter, "loo", "ordered" or None."""
-        if isinstance(self.cv, Past) and any(kind.follows_time for kind in self.feature_kinds):
+        follows_time = self.aggregates or any(kind.follows_time for kind in self.feature_kinds)
+        if isinstance(self.cv, Past) and follows_time:
             return self.cv
         if Need.LABELS not in self.needs:
             return None

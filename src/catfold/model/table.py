@@ -9,11 +9,13 @@ from catfold.features.pooling import by_frequency
 from catfold.features.registry import FEATURES
 from catfold.kernels.arrays import to_arrow
 from catfold.model.model import Model
+from catfold.model.name_parts import by_class, name_guess
 from catfold.tallies.periods import counts_now, tally_now
 
 
 def level_table(model: Model, field: Field) -> pa.Table:
     """A row for each level, commonest first."""
+    model, whole = model.in_pieces(field), model
     tallies, key = model.tallies, field.key
     counts = tallies.counts[key]
     order = by_frequency(tallies, key, field.notations)
@@ -25,7 +27,7 @@ def level_table(model: Model, field: Field) -> pa.Table:
         columns[f"level_{name}" if field.is_cross else heading] = values.take(to_arrow(order))
     is_count = np.array_equal(np.rint(counts.rows), counts.weight)
     columns["count"] = to_arrow(weight.astype(np.int64) if is_count else weight)
-    columns["frequency"] = to_arrow(weight / weight.sum())
+    columns["frequency"] = to_arrow(weight / tallies.rows_once.counts[key].weight.sum())
     if field.recency:
         columns["recent_count"] = to_arrow(counts_now(tallies, key, field.recency).weight[order])
     suffixes = [""]
@@ -44,6 +46,10 @@ def level_table(model: Model, field: Field) -> pa.Table:
         suffixes = [output.name.removeprefix(field.name) for output in shown]
     for suffix, output in zip(suffixes, shown, strict=False):
         columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
+    if named := whole is model and name_guess(model, field):
+        cells = tallies.vocabulary.decode(key)[key[-1]].take(to_arrow(order))
+        priors = named.grams.weighed(cells, named.weights)
+        columns |= by_class("name_effect", model, priors)
     return pa.table(columns)
 
 

@@ -11,7 +11,7 @@ from catfold.backends.frames import apply
 from catfold.backends.frames.columns import name_of
 from catfold.backends.frames.fitted_types import with_types, without_erased
 from catfold.backends.frames.frames import Frame, as_frame, is_lazy, require_in_memory
-from catfold.errors import CatfoldError
+from catfold.errors import CatfoldError, require_columns
 from catfold.features.feature import Need
 from catfold.fit import fit
 from catfold.kernels import threads
@@ -105,6 +105,7 @@ def _batch(model: Model, X: Any, y: Any, weight: Any, forgets: bool = False) -> 
         return lazy.batch_of(model, X, y, weight, forgets)
     _require_vectors(y=y, sample_weight=weight)
     rows = rows_of(plan, frame := apply.aligned(plan, X), y, weight)
+    require_columns(plan.amounts, frame.names)
     check_given(model, frame.names, y, weight, strict=forgets)
     cells = Cells(frame.rows, frame, rows.y, rows.weight)
     read = reader(model, cells, columns_given(frame, rows, y, weight))
@@ -118,7 +119,8 @@ def _require_vectors(**vectors: Any) -> None:
 
 def require_target(asked: Settings | Plan, y: Any) -> None:
     if Need.LABELS in asked.needs and y is None:
+        alone = " For aggregates alone, set features=[]." * bool(getattr(asked, "aggregates", None))
         raise CatfoldError(
             f"{asked.encoder} requires y to be passed, but the target y is None. "
-            "Give the labels, or the name of their column."
+            f"Give the labels, or the name of their column.{alone}"
         )

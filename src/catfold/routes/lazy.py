@@ -61,7 +61,7 @@ def transform(model: Model, X: Any) -> Any:
     engine = _engine_of(X)
     _require_dense(model.plan)
     require_columns(model.plan.columns_read, engine.names)
-    engine.require_cells(model.plan.columns_read)
+    engine.require_cells(model.plan.columns_read, model.plan.may_hold_lists)
     if model in _FITTED_ON and _FITTED_ON[model]() is X:
         warn_of_training_rows()
     elif model.hindsight and sees_future(engine, model.hindsight):
@@ -106,7 +106,7 @@ def _reader(model: Model, engine: Engine, y: Any, weight: Any, most: int) -> Cal
 
 def _tallies(plan: Plan, engine: Engine, y: Any, weight: Any) -> Tallies:
     plan = replace(plan, target=y, weight=weight)
-    require_columns(plan.columns_read, engine.names)
+    require_columns([*plan.columns_read, *plan.amounts], engine.names)
     require_readable(engine, plan)
     return _source(plan, engine).add_up(plan, training=False)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from catfold.features.feature import Feature, Unknown
 from catfold.features.field import Field
-from catfold.features.output import Lookup, Output
+from catfold.features.output import Output
 from catfold.features.registry import KNOWN
 from catfold.kernels.arrays import Key, to_numpy
 from catfold.keys.levels import Levels
@@ -23,7 +23,7 @@ from catfold.model.overlap import Fingerprint
 from catfold.model.plan import Plan
 from catfold.model.unseen import Watch
 from catfold.saving.arrays import Arrays, expect, within
-from catfold.saving.guesses import describe_guess, read_guess
+from catfold.saving.guesses import describe_guess, read_guess, read_lookups, read_unknown
 from catfold.saving.parameters import each_from_json, each_to_json
 from catfold.saving.time import describe_periods, describe_time, read_periods, read_time
 from catfold.saving.updates import describe_updates, with_updates
@@ -68,6 +68,7 @@ def describe(model: Model, arrays: Arrays) -> Entry:
     plan, tallies, store = model.plan, model.tallies, arrays.store
     keys, periods = with_parts(plan.held_keys), {x.name: x for x in plan.recent_keys}
     number = {key: at for at, key in enumerate(keys)}  # parts come first
+    measures = None, *tallies.amounts
 
     def part(name: str) -> Entry:
         if name in periods:
@@ -96,18 +97,22 @@ def describe(model: Model, arrays: Arrays) -> Entry:
 
     def output(own: Output) -> Entry:
         lookups = [{"key": number[x.key], "values": store(x.values)} for x in own.lookups]
-        return OUTPUT.of(own) | {"combine": "sum" if own.additive else "first", "lookups": lookups}
+        combine = "sum" if own.additive else "first"
+        return OUTPUT.of(own) | {"combine": combine, "lookups": lookups, "plus": own.plus}
 
     header = {
         "inputs": PLAN.of(plan) | LAYOUT.of(plan) | SPELLING.of(plan.spelling),
         "parts": [part(own[0]) for own in number if len(own) == 1],
         "keys": list(map(key, number)),
         "fields": list(map(field, plan.fields)),
-        "measures": [describe_measure(plan.measure, tallies.target)],
+        "measures": [
+            describe_measure(plan.measure, tallies.of(name).target) | {"column": name}
+            for name in measures
+        ],
         "tallies": [
-            describe_tally(
-                number[own], counts, tallies.labelled.get(own), arrays, tallies.rounding.get(own)
-            )
+            describe_tally(number[own], counts, x.labelled.get(own), arrays, x.rounding.get(own))
+            | {"measure": at}
+            for at, x in enumerate(map(tallies.of, measures))
             for own, counts in tallies.counts.items()
         ],
         "outputs": list(map(output, model.outputs)),
@@ -152,12 +157,11 @@ def rebuild(header: Entry, arrays: Arrays) -> Model:
         measure=Measure(**MEASURE.read(header["measures"][0])),
         spelling=Spelling(**SPELLING.read(inputs)),
         **PLAN.read(inputs) | LAYOUT.read(inputs),
-    )
+    ).with_amounts()
     tallies, watches = replace(_tallies(header, plan, keys, arrays), timeline=timeline), []
     for field, entry in zip(plan.fields, header["fields"], strict=True):
         for known in entry["known"]:
-            unknown = np.ones(tallies.vocabulary.size(field.key) + 1, np.bool_)
-            unknown[arrays.codes(known["levels"], len(unknown) - 1)] = False
+            unknown = read_unknown(known["levels"], tallies.vocabulary.size(field.key), arrays)
             watches.append(Watch(field, unknown, known["warning"]))
     outputs = tuple(_output(entry, keys, tallies.vocabulary, arrays) for entry in header["outputs"])
     if marks := header.get("fingerprint"):
@@ -165,9 +169,9 @@ def rebuild(header: Entry, arrays: Arrays) -> Model:
         counts, content = (to_numpy(arrays.arrow(marks[name])) for name in ("counts", "content"))
         own = tuple(keys[at] for at in marks["keys"])
         marks = Fingerprint(own, counts, range(*marks["levels"]), content, others)
-    guesses = tuple(read_guess(entry, keys, arrays) for entry in header.get("guesses", []))
+    guesses = tuple(read_guess(entry, plan, keys, arrays) for entry in header.get("guesses", []))
     model = Model(plan, tallies, outputs, tuple(watches), guesses, marks)
-    expect(set(model.amended) <= {output.name for output in outputs})
+    expect(model.guessed <= {output.name for output in outputs})
     return with_updates(model, header.get("updates"), arrays)
 
 
@@ -202,30 +206,32 @@ def _tallies(header: Entry, plan: Plan, keys: list[Key], arrays: Arrays) -> Tall
             within(half, 0, vocabulary.size(part))
     ordered = zip(keys, (entry["order"] for entry in header["parts"]), strict=False)
     orders = {key[0]: arrays.codes(order, len(levels[key])) for key, order in ordered if order}
-    labels = header["measures"][0]["labels"]
-    target = labels and Target(**LABELS.read(labels))
-    counts, labelled, rounding = {}, dict[Key, Tally](), {}
-    for entry in header["tallies"]:
-        key = keys[entry["key"]]
-        sums = {name: arrays.floats(x["values"], *x["shape"]) for name, x in entry["sums"].items()}
-        expect(all(array.shape[-1] == len(levels[key]) for array in sums.values()))
-        counts[key], tally = from_named(sums, float(entry["unit"]))
-        expect(bool(tally) == bool(target))
-        labelled |= {key: tally} if tally else {}
-        rounding[key] = {name: x for name, x in sums.items() if name.startswith((LOW, DOUBT))}
-    return Tallies(vocabulary, counts, labelled, target, orders, rounding=rounding)
+    columns = [entry.get("column") for entry in header["measures"]]
+
+    def measured(column: str | None) -> Tallies:
+        labels = header["measures"][at := columns.index(column)]["labels"]
+        target = labels and Target(**LABELS.read(labels))
+        counts, labelled, rounding = {}, dict[Key, Tally](), {}
+        for entry in (entry for entry in header["tallies"] if entry["measure"] == at):
+            key, stored = keys[entry["key"]], entry["sums"].items()
+            sums = {name: arrays.floats(x["values"], *x["shape"]) for name, x in stored}
+            expect(all(array.shape[-1] == len(levels[key]) for array in sums.values()))
+            counts[key], tally = from_named(sums, float(entry["unit"]))
+            expect(bool(tally) == bool(target))
+            labelled |= {key: tally} if tally else {}
+            rounding[key] = {name: x for name, x in sums.items() if name.startswith((LOW, DOUBT))}
+        return Tallies(vocabulary, counts, labelled, target, orders, rounding=rounding)
+
+    return plan.no_tallies.each_measure(measured, *columns[1:])
 
 
 def _output(entry: Entry, keys: list[Key], vocabulary: Vocabulary, arrays: Arrays) -> Output:
-    lookups = tuple(
-        Lookup(keys[x["key"]], arrays.floats(x["values"], vocabulary.size(keys[x["key"]]) + 1))
-        for x in entry["lookups"]
-    )
+    lookups = read_lookups(entry["lookups"], keys, vocabulary, arrays)
     expect(bool(lookups) and np.dtype(entry["type"]).kind in "if")
     if entry["indicators"] is not None:
         within(lookups[0].values, -1, len(entry["indicators"]))
     additive = {"sum": True, "first": False}[entry["combine"]]
-    return Output(lookups=lookups, additive=additive, **OUTPUT.read(entry))
+    return Output(lookups=lookups, additive=additive, plus=entry.get("plus"), **OUTPUT.read(entry))
 
 
 def _with_tuples(value: Any) -> Any:

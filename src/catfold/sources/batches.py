@@ -17,6 +17,7 @@ from catfold.kernels.arrays import Codes, Column, Key, gather, sum_by, take_rows
 from catfold.kernels.limits import require_width
 from catfold.keys.levels import Levels
 from catfold.keys.vocabulary import Coder, Vocabulary
+from catfold.model.amounts import with_amounts
 from catfold.model.orders import with_declared
 from catfold.model.periods import with_periods
 from catfold.model.plan import Plan
@@ -110,7 +111,7 @@ def tallies_of(plan: Plan, rows: Rows, split: Split) -> Tallies:
     require_width(len(plan.keys) * (len(labels.values) if labels else 1))
     terms = Terms.of_labels(labels) if labels else None
     tallies = with_periods(plan, rows, rows.tallies(plan.keys, tallies, terms, split), terms)
-    return with_declared(plan, tallies, rows.coder.read)
+    return with_declared(plan, with_amounts(plan, rows, tallies)[0], rows.coder.read)
 
 
 class _Survey:

@@ -15,6 +15,8 @@ from catfold.holdouts.row_sums import RowSumsInMemory
 from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, gather, sum_by, whole
 from catfold.kernels.limits import require_room, require_tally_room, require_width
 from catfold.keys.vocabulary import Vocabulary
+from catfold.model import checks
+from catfold.model.amounts import with_amounts
 from catfold.model.checks import BEYOND_CHANCE, follows_target, require_lessons, require_two_folds
 from catfold.model.orders import with_declared
 from catfold.model.overlap import Fingerprint
@@ -49,6 +51,8 @@ class Memory(Source):
         for name in reserved_columns(plan.holdout, plan.by):
             if self._is_label(name):
                 raise follows_target(name)
+        for name in filter(self._is_label, plan.amounts):
+            raise checks.aggregates_target(name)
         self.noise = Noise(plan.seed)
         self.labels = labels = rows.labels
         teaches = labels and (labels.weight is None or labels.weight.any())
@@ -104,16 +108,17 @@ class Memory(Source):
         tallies = with_declared(plan, Tallies(coder.learn(plan.keys)), coder.read)
         rows, terms = self.rows, Terms.of_labels(labels) if labels else None
         self.terms, self.folds = terms, split.count
-        tallies = with_periods(plan, rows, tallies, terms)
+        tallies, amounts = with_amounts(plan, rows, with_periods(plan, rows, tallies, terms))
         if split.visible:
             # No more is added up for every single row than its features read.
             squares, uneven = (
                 x in plan.needs or plan.noise > 0 for x in (Need.ROW_SQUARES, Need.ROW_WEIGHTS)
             )
-            terms, each = terms and terms.only(squares, uneven), rows.measure.rows(rows.weight)
-            uneven = Need.ROW_WEIGHTS in plan.needs
-            self.seen = RowSumsInMemory.of(
-                split.visible, terms, rows.weight, each, self.codes, uneven
+            measures = (amounts if plan.past else {}) | ({None: terms} if terms else {})
+            read = {name: own.only(squares, uneven) for name, own in measures.items()}
+            each, uneven = rows.measure.rows(rows.weight), Need.ROW_WEIGHTS in plan.needs
+            self.seen = RowSumsInMemory.start(
+                split.visible, read, rows.weight, each, self.codes, uneven
             )
         if labels is None:
             return tallies
@@ -135,9 +140,9 @@ class Memory(Source):
 
     def emit(self, outputs: list[Output]) -> None:
         seen = self.seen and self.seen.for_field()
-        for output in outputs:
-            values = output.training_values(self.codes, self.split.folds, self.noise, seen)
-            self.values[output.name] = values
+        folds, read = self.split.folds, self.rows.coder.read
+        for x in outputs:
+            self.values[x.name] = x.training_values(self.codes, folds, self.noise, seen, read)
 
     def fingerprint(self, plan: Plan, tallies: Tallies) -> Fingerprint:
         # Crosses that were found say nothing that their parts do not.

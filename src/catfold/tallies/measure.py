@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from catfold.errors import CatfoldError
 from catfold.kernels import threads
-from catfold.kernels.arrays import Codes, Column, Floats, empty
+from catfold.kernels.arrays import Codes, Column, Floats, empty, to_numpy
 from catfold.kernels.cells import power_sums, sum_cells
 from catfold.tallies.tally import Tally, unit_for
 from catfold.tallies.target import Labels, Target, read_labels
@@ -25,6 +26,15 @@ class Measure:
 
     def labels(self, y: Column, weight: Floats | None) -> Labels:
         return read_labels(y, weight, self.target_type, self.positive, self.counted)
+
+    def amounts(self, name: str, numbers: Column, weight: Floats | None) -> Labels:
+        """Another column's numbers, which are added up as labels are."""
+        if np.abs(to_numpy(numbers)).max(initial=0) > 1e60:
+            raise CatfoldError(
+                f"column {name!r} holds an infinity, or a number over 1e60. Drop or cap it."
+            )
+        labels = read_labels(numbers, weight, "continuous", None)
+        return replace(labels, target=Target(center=labels.target.center), counted=self.counted)
 
     def rows(self, weight: Any, xp: Any = np) -> Any:
         """How many rows each row is. None stands for ones."""

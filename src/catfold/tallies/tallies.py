@@ -1,6 +1,6 @@
 """All that is learned by adding up: levels, counts and tallies. Those of two tables merge."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -33,6 +33,15 @@ class LabelledRows:
 
 
 @dataclass(frozen=True)
+class Amount:
+    """What the numbers of another column add up to. They have one view."""
+
+    target: Target | None
+    labelled: Mapping[Key, Tally]
+    rounding: Mapping[Key, Named] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Tallies:
     vocabulary: Vocabulary
     counts: Mapping[Key, Counts] = field(default_factory=dict)
@@ -42,20 +51,45 @@ class Tallies:
     orders: Mapping[str, Codes] = field(default_factory=dict)  # levels in declared or given order
     rows: LabelledRows | None = None  # while training in memory
     timeline: Timeline | None = None  # under `Past`
+    amounts: Mapping[str, Amount] = field(default_factory=dict)  # by column
+    of_mixes: Tallies | None = None  # if these are of pieces, in which a row counts several times
     # Only updates make the rest: places by field and feature, and what `rounding.py` carries.
     seats: Mapping[tuple[str, str], Seats] = field(default_factory=dict)
     rounding: Mapping[Key, Named] = field(default_factory=dict)
 
+    def of(self, amount: str | None) -> Tallies:
+        """With that column's sums in place of the labels'."""
+        if amount is None:
+            return self
+        own = self.amounts.get(amount) or Amount(None, {})
+        measured = replace(self, amounts={}, of_mixes=self.of_mixes and self.of_mixes.of(amount))
+        return replace(measured, target=own.target, labelled=own.labelled, rounding=own.rounding)
+
+    @property
+    def rows_once(self) -> Tallies:
+        """Tallies whose levels add up to all rows."""
+        return self.of_mixes or self
+
+    def each_measure(self, make: Callable[[str | None], Tallies], *more: str) -> Tallies:
+        """What `make` gives for the labels, with the sums that it gives for each amount."""
+        made = {name: make(name) for name in dict.fromkeys([*self.amounts, *more])}
+        amounts = {name: Amount(x.target, x.labelled, x.rounding) for name, x in made.items()}
+        return replace(make(None), amounts=amounts) if amounts else make(None)
+
     def merge(self, other: Tallies, measure: Measure) -> Tallies:
         """The tallies of two parts of one table."""
         both, codes = self.joined(other, later=False)
-        target = self.target or other.target
-        if self.target and other.target:
-            target = self.target.union(other.target, measure.target_type, measure.positive)
-        ours, theirs = self._tallies_under(target), other._tallies_under(target)
-        counts = _add(self.counts, other.counts, codes, both.vocabulary)
-        labelled = _add(ours, theirs, codes, both.vocabulary)
-        return replace(both, counts=counts, labelled=labelled, target=target)
+        both = replace(both, counts=_add(self.counts, other.counts, codes, both.vocabulary))
+
+        def merged(amount: str | None) -> Tallies:
+            first, second = self.of(amount), other.of(amount)
+            target = first.target or second.target
+            if first.target and second.target:
+                target = first.target.union(second.target, measure.target_type, measure.positive)
+            ours, theirs = first._tallies_under(target), second._tallies_under(target)
+            return replace(both, labelled=_add(ours, theirs, codes, both.vocabulary), target=target)
+
+        return self.each_measure(merged, *other.amounts)
 
     def joined(self, other: Tallies, later: bool) -> tuple[Tallies, dict[Key, Codes]]:
         """The levels, orders and times of both, without sums, and the codes of `other`'s levels."""
@@ -83,13 +117,19 @@ class Tallies:
             mask = kept[name,]
             orders[name] = (np.cumsum(mask) - 1)[orders[name][mask[orders[name]]]]
         seats = {at: x.keeping(kept[x.key]) if x.key in kept else x for at, x in self.seats.items()}
-        rounding = {
-            key: {name: x[..., kept[key]] for name, x in own.items()} if key in kept else own
-            for key, own in self.rounding.items()
-        }
-        counts, labelled = fewer(self.counts), fewer(self.labelled)
-        left = replace(self, vocabulary=vocabulary, counts=counts, labelled=labelled)
-        return replace(left, orders=orders, seats=seats, rounding=rounding)
+        left = replace(
+            self, vocabulary=vocabulary, counts=fewer(self.counts), orders=orders, seats=seats
+        )
+
+        def sums_left(amount: str | None) -> Tallies:
+            measured = left.of(amount)
+            rounding = {
+                key: {name: x[..., kept[key]] for name, x in own.items()} if key in kept else own
+                for key, own in measured.rounding.items()
+            }
+            return replace(measured, labelled=fewer(measured.labelled), rounding=rounding)
+
+        return self.each_measure(sums_left)
 
     def declare(self, name: str, levels: pa.Array) -> Tallies:
         """Record an order for a column's levels. Those that no row had join with a count of 0."""
@@ -98,9 +138,12 @@ class Tallies:
             raise CatfoldError(f"the order of column {name!r} repeats a level. List each once.")
         vocabulary = replace(self.vocabulary, levels={**self.vocabulary.levels, (name,): extended})
         counts = _add(self.counts, {}, {}, vocabulary)
-        labelled = _add(self.labelled, {}, {}, vocabulary)
-        orders = {**self.orders, name: order}
-        return replace(self, vocabulary=vocabulary, counts=counts, labelled=labelled, orders=orders)
+        more = replace(
+            self, vocabulary=vocabulary, counts=counts, orders={**self.orders, name: order}
+        )
+        return more.each_measure(
+            lambda x: replace(more.of(x), labelled=_add(self.of(x).labelled, {}, {}, vocabulary))
+        )
 
     @property
     def total(self) -> Tallies:

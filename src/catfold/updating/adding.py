@@ -1,10 +1,11 @@
 """A model of more rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from catfold.errors import CatfoldError, quote
 from catfold.kernels import threads
-from catfold.kernels.arrays import Key
+from catfold.kernels.arrays import Codes, Key
 from catfold.model import checks
 from catfold.model.history import History
 from catfold.model.model import Model
@@ -56,20 +57,34 @@ def _sum(model: Model, added: Tallies) -> Tallies:
     plan, held = model.plan, model.tallies
     target = targets.widened(plan, held, added)
     both, codes = held.joined(added, later=True)
+    both = replace(both, seats=seats_in(plan, held))
+
+    def measured(amount: str | None) -> Tallies:
+        ours = held.of(amount)
+        own = replace(both, target=target if amount is None else ours.target)
+        return with_sums(own, _sums(own, ours, added.of(amount), codes))
+
+    tallies = held.each_measure(measured)
+    checks.require_tallied(plan, tallies)
+    return _without_declared(tallies, held)
+
+
+def _sums(
+    both: Tallies, held: Tallies, added: Tallies, codes: Mapping[Key, Codes]
+) -> dict[Key, Sums]:
+    """`both` has the levels and the target of the result, and `codes` are those of `added`."""
 
     def add(key: Key) -> Sums:
         own = [x.labelled[key] for x in (held, added) if key in x.labelled]
         # A tally of no weight has no scale of its own to impose.
         unit = max((x.unit for x in own if x.weight.any()), default=1.0)
-        form = Form(target, unit if any(x.uneven for x in own) else None, both.vocabulary.size(key))
+        is_uneven = any(x.uneven for x in own)
+        form = Form(both.target, unit if is_uneven else None, both.vocabulary.size(key))
         return Sums.of(held, key, form).plus(Sums.of(added, key, form, codes.get(key)))
 
     keys = list({**held.counts, **added.counts})
     largest = max(map(both.vocabulary.size, keys), default=0)
-    sums = dict(zip(keys, threads.spread(add, keys, largest), strict=True))
-    tallies = with_sums(replace(both, target=target, seats=seats_in(plan, held)), sums)
-    checks.require_tallied(plan, tallies)
-    return _without_declared(tallies, held)
+    return dict(zip(keys, threads.spread(add, keys, largest), strict=True))
 
 
 def _without_declared(tallies: Tallies, held: Tallies) -> Tallies:

@@ -182,7 +182,8 @@ def _are_ids(hashes: Numbers) -> bool:
 
 
 def _with_sums(mark: Mark, model: Model, tallies: Tallies) -> Mark:
-    arrays = (named(x, tallies.labelled.get(key)) for key, x in tallies.counts.items())
+    measures = map(tallies.of, (None, *tallies.amounts))
+    arrays = (named(x, y.labelled.get(key)) for y in measures for key, x in y.counts.items())
     bits = sum(int((x + 0.0).view(np.uint64).sum()) for own in arrays for x in own.values())
     sketch = _sketch(model.plan, tallies, model.tallies.target) if tallies.counts else ()
     return replace(mark, sketch=sketch, bits=bits % 2**64)

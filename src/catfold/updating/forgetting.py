@@ -82,7 +82,6 @@ def _difference(
 ) -> tuple[Tallies, dict[Key, Codes]]:
     """Levels that only `removed` has come last. Also gives the codes of its levels."""
     vocabulary, codes = held.vocabulary.merge(removed.vocabulary, later=True)
-    sums, both = {}, replace(held, vocabulary=vocabulary)
     for key in plan.keys:
         unknown = np.zeros(vocabulary.size(key), np.bool_)
         unknown[codes[key][removed.counts[key].rows > 0]] = True
@@ -92,15 +91,22 @@ def _difference(
                 f"in column {_name(key)!r}, the level {_levels(vocabulary, key, unknown)} is "
                 "unknown: it was never learned, or is erased already. Leave those rows out."
             )
-    for key in held.counts:
-        form, theirs = Form.of(key, both), removed.labelled.get(key)
-        if form.unit is None and theirs and theirs.uneven:
-            form = replace(form, unit=1.0)
-        ours, gone = Sums.of(held, key, form), Sums.of(removed, key, form, codes.get(key))
-        is_exact = learned is not None and learned.bits == own.bits
-        gone = gone.as_added() if is_exact else gone.doubted(ours, own.rows)
-        sums[key] = subtracted(ours, gone, partial(_refuse, vocabulary, key), _name(key))
-    return with_sums(both, sums), codes
+    is_exact = learned is not None and learned.bits == own.bits
+
+    def left(amount: str | None) -> Tallies:
+        first, second, sums = held.of(amount), removed.of(amount), {}
+        both = replace(first, vocabulary=vocabulary)
+        for key in held.counts:
+            form, theirs = Form.of(key, both), second.labelled.get(key)
+            if form.unit is None and theirs and theirs.uneven:
+                form = replace(form, unit=1.0)
+            ours, gone = Sums.of(first, key, form), Sums.of(second, key, form, codes.get(key))
+            gone = gone.as_added() if is_exact else gone.doubted(ours, own.rows)
+            refuse = partial(_refuse, vocabulary, key, amount)
+            sums[key] = subtracted(ours, gone, refuse, amount or _name(key))
+        return with_sums(both, sums)
+
+    return held.each_measure(left), codes
 
 
 def _name(key: Key) -> str:
@@ -113,9 +119,10 @@ def _levels(vocabulary: Vocabulary, key: Key, which: Mask) -> str:
     return quote(dict.fromkeys(row if len(row) > 1 else row[0] for row in rows))
 
 
-def _refuse(vocabulary: Vocabulary, key: Key, odd: Mask, what: str) -> None:
+def _refuse(vocabulary: Vocabulary, key: Key, amount: str | None, odd: Mask, what: str) -> None:
     if not odd.any():
         return
+    what = what if amount is None else f"other numbers in column {amount!r}"
     when = "" if all(_name((x,)) for x in key) else " at those times"
     raise CatfoldError(
         f"in column {_name(key)!r}, these rows have {what} than the encoder learned for "

@@ -51,11 +51,12 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
         had_rows = (model.tallies.counts[field.key].rows > 0)[kept.get(field.key, slice(None))]
         seats[field.name, feature.name] = feature.seats(field, tallies, had_rows)
     tallies = replace(tallies, seats=seats)
-    tallies, outputs, watches = fit_fields(plan, tallies)
+    fresh = fit_fields(plan, tallies)
+    tallies, guesses = fresh.tallies, (*fresh.guesses, *named)
     earlier = {(x.field, x.feature): x for x in model.outputs if x.indicators}
-    outputs = tuple(_named(x, earlier.get((x.field, x.feature)), tallies) for x in outputs)
+    outputs = tuple(_named(x, earlier.get((x.field, x.feature)), tallies) for x in fresh.outputs)
     history = history if fixed else replace(history, unlearned=0.0, unforgotten=0.0)
-    result = Model(plan, tallies, (*outputs, *fixed), watches, tuple(named), history=history)
+    result = Model(plan, tallies, (*outputs, *fixed), fresh.watches, guesses, history=history)
     checks.require_free_unseen_code(result, before=model)
     warn_if_thin(plan, tallies)
     if staleness(result):

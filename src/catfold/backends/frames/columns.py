@@ -14,7 +14,7 @@ from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Column, Numbers, decoded, to_arrow, to_numpy, whole
 from catfold.keys.dates import BLANK
 from catfold.keys.roles import CATEGORY, OTHER
-from catfold.keys.values import is_text, not_a_level, plain, spell
+from catfold.keys.values import LISTS, is_text, not_a_level, plain, spell
 
 
 def is_a(value: Any, module: str, name: str) -> bool:
@@ -70,7 +70,9 @@ def _from_objects(values: Numbers, name: str) -> Column:
         ) from None
     cells = [plain(value) for value in values]
     kinds = set(map(type, cells)) - {type(None)}
-    for kind in kinds & {list, dict, set, tuple, np.ndarray}:
+    if kinds and kinds <= {*LISTS}:
+        return _from_lists(cells, name)
+    for kind in kinds & {*LISTS, dict}:
         raise not_a_level(name, kind.__name__)
     # Arrow goes by the first cell, and would give the rest its zone or cut their hours off.
     times = [cell for cell in cells if isinstance(cell, datetime)]
@@ -92,6 +94,15 @@ def _from_objects(values: Numbers, name: str) -> Column:
     except pa.ArrowException, OverflowError:
         pass  # integers too long for any Arrow type stay exact as text
     return pa.array([cell if cell is None else spell(cell) for cell in cells], pa.large_string())
+
+
+def _from_lists(cells: list[Any], name: str) -> Column:
+    values = _from_objects(
+        np.fromiter((x for y in cells if y is not None for x in y), object), name
+    )
+    starts = np.cumsum([0, *(0 if cell is None else len(cell) for cell in cells)])
+    missing = to_arrow(np.array([cell is None for cell in cells]))
+    return pa.LargeListArray.from_arrays(to_arrow(starts), whole(values), mask=missing)
 
 
 def from_pandas(series: Any, name: str) -> Column:

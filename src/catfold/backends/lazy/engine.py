@@ -122,10 +122,11 @@ class Engine(ABC):
             self.dtypes[name] = dtype = schema[self.originals.get(inner, inner)]
             self.types[name], self.stored[name] = _in_arrow(dtype), _in_arrow(schema[inner])
 
-    def require_cells(self, names: Iterable[str]) -> None:
-        """Refuse columns whose cells cannot be compared or handed over."""
+    def require_cells(self, names: Iterable[str], lists: Collection[str] = ()) -> None:
+        """Refuse columns whose cells cannot be compared or handed over. Some may hold `lists`."""
         for name in names:
-            if kind := self._unreadable(name):
+            is_list = name in lists and self.dtypes[name] in (nw.List, nw.Array)
+            if not is_list and (kind := self._unreadable(name)):
                 raise not_a_level(name, kind)
 
     def _unreadable(self, name: str) -> object:

@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import pyarrow as pa
 
 from catfold.backends.lazy.engine import Engine
+from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Column
 from catfold.keys.parts import Part
 
@@ -51,6 +52,13 @@ def level(engine: Engine, name: str) -> nw.Expr:
     stored: Any = {pa.int64(): nw.Int64, _TEXT: nw.String}.get(kind)
     is_stored = stored is None or (engine.has_exact_text and engine.stored[name] == kind == _TEXT)
     return column if is_stored else column.cast(stored)
+
+
+def numbers(engine: Engine, name: str) -> nw.Expr:
+    dtype = engine.dtypes[name]
+    if not (dtype.is_numeric() or dtype == nw.Boolean):
+        raise CatfoldError(f"column {name!r} holds {dtype} values. Cast it to numbers.")
+    return level(engine, name).cast(nw.Float64)
 
 
 def stored_type(engine: Engine, name: str) -> pa.DataType:

@@ -7,7 +7,7 @@ import numpy as np
 
 from catfold.backends.lazy.coding import join_levels
 from catfold.backends.lazy.engine import Engine, Lazy
-from catfold.backends.lazy.expressions import Reading
+from catfold.backends.lazy.expressions import Reading, numbers
 from catfold.backends.lazy.guessing import with_guess
 from catfold.features.output import Lookup, Output
 from catfold.kernels.arrays import Key, Numbers
@@ -52,6 +52,12 @@ class Joined:
         if output.additive:
             terms = [self._lookup(x).fill_null(float(x.values[-1])) for x in output.lookups]
             return sum(terms[1:], terms[0])
+        if output.name in self.model.guessed:  # what an unseen level starts from is no fallback
+            (lookup,) = output.lookups
+            found_or_nan = self._lookup(lookup).fill_null(np.nan)
+            return (
+                nw.when(nw.col(self.code[lookup.key]).is_null()).then(0.0).otherwise(found_or_nan)
+            )
         found = map(self._lookup, output.lookups[:1] if self.training else output.lookups)
         return nw.coalesce(*found, nw.lit(float(output.lookups[-1].values[-1]), nw.Float64))
 
@@ -93,6 +99,8 @@ class Joined:
                 names[self.engine.inner[item]] = item
                 continue
             value = self.values[item.name]
+            if item.plus:
+                value = value + numbers(self.engine, item.plus).fill_null(np.nan)
             dtype = getattr(nw, item.dtype.capitalize()) if item.indicators is None else nw.Int8
             for place, name in enumerate(item.names):
                 alias = f"out{len(names)}"

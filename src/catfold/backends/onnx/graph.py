@@ -66,16 +66,20 @@ def encode(
             codes[key] = text_codes(graph, Guide(levels), tensor, missing)
         else:
             codes[key] = _number_codes(graph, levels, tensor, kind)
-    return {output.name: _output(graph, output, codes) for output in model.outputs}
+    return {output.name: _output(graph, output, codes, inputs) for output in model.outputs}
 
 
-def _output(graph: Graph, output: Output, codes: Mapping[Key, str]) -> str:
+def _output(
+    graph: Graph, output: Output, codes: Mapping[Key, str], inputs: Mapping[str, tuple[str, int]]
+) -> str:
     def combine(first: str, second: str) -> str:
         if output.additive:
             return graph.add("Add", first, second)
         return graph.add("Where", graph.add("IsNaN", first), second, first)
 
     value = reduce(combine, (graph.add("Gather", x.values, codes[x.key]) for x in output.lookups))
+    if output.plus:
+        value = graph.add("Add", value, graph.as_double(inputs[output.plus][0]))
     if output.indicators is not None:
         places = np.arange(len(output.indicators))[None]
         value = graph.add("Equal", graph.add("Cast", value, to=INT64), places)

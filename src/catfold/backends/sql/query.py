@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from catfold.backends.sql.dialects import Dialect, dialect_named
-from catfold.backends.sql.stages import Stages
+from catfold.backends.sql.stages import NUMBER, Stages
 from catfold.backends.sql.tables import key_tables
 from catfold.errors import CatfoldError, quote
 from catfold.features.output import Output
@@ -46,7 +46,8 @@ def to_sql(
         if isinstance(item, str):
             values.append(stages.carried[item])
         else:
-            values += _output(dialect, item, [stages.carried[read] for read in reads[item.name]])
+            found = [stages.carried[read] for read in reads[item.name]]
+            values += _output(dialect, item, found, stages.carried.get((item.plus, NUMBER)))
     query = stages.finish(dict(zip(names_in(layout), values, strict=True)))
     if (size := len(query.encode())) > dialect.most_bytes:
         remedy = "Encode fewer columns." if lookups else f"It holds the levels. {_USE_LOOKUPS}"
@@ -66,13 +67,14 @@ def _check_names(dialect: Dialect, names: list[str]) -> None:
         )
 
 
-def _output(dialect: Dialect, output: Output, parts: list[str]) -> list[str]:
+def _output(dialect: Dialect, output: Output, parts: list[str], plus: str | None) -> list[str]:
     value = parts[0]
     if len(parts) > 1:
         value = f"({' + '.join(parts)})" if output.additive else f"COALESCE({', '.join(parts)})"
     if output.indicators is not None:
         return [f"CASE WHEN {value} = {at} THEN 1 ELSE 0 END" for at in range(len(output.names))]
-    if output.additive and output.dtype == "float32":
+    value = f"({value} + {plus})" if plus else value
+    if output.is_sum and output.dtype == "float32":
         if dialect.single is None:
             raise CatfoldError(
                 f"{dialect.name} cannot round the {output.feature!r} feature to float32. "

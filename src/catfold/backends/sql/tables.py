@@ -115,7 +115,7 @@ def key_tables(model: Model) -> tuple[dict[Key, KeyTable], dict[str, list[tuple[
 
 
 def _rounded(output: Output, values: Floats) -> Floats:
-    narrow = output.dtype == "float32" and not output.additive
+    narrow = output.dtype == "float32" and not output.is_sum
     return values.astype(np.float32).astype(np.float64) if narrow else values
 
 

@@ -26,9 +26,12 @@ class Blocks:
     viewed: bool = False
     parents: Codes | None = None  # each level's place in the key above
     evidence: Evidence | None = None  # of a quantile, which no tally gives
+    all_rows: Tally | None = None  # as one level, if `tally` counts a row in several
 
     @cached_property
     def overall(self) -> Tally:
+        if self.all_rows:
+            return self._views(self.all_rows)
         return self._whole.overall if len(self._blocks) == 1 else self._views(self.tally.overall)
 
     @property

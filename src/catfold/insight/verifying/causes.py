@@ -110,7 +110,7 @@ class Diagnosis:
 
     @cached_property
     def _held(self) -> Floats:
-        tables = [] if self.output.additive else [x.values for x in self.output.lookups]
+        tables = [] if self.output.is_sum else [x.values for x in self.output.lookups]
         values = np.concatenate([[], *tables]).astype(self.output.dtype).astype(np.float64)
         return np.unique(values[~np.isnan(values)])
 

@@ -25,7 +25,7 @@ class Closeness:
     def of(cls, output: Output, tolerance: float | None) -> Closeness:
         tables = [x.values[np.isfinite(x.values)] for x in output.lookups]
         values = np.concatenate(tables)
-        terms = sum(np.abs(table).max(initial=0) for table in tables) if output.additive else 0
+        terms = sum(np.abs(table).max(initial=0) for table in tables) if output.is_sum else 0
         spread = np.ptp(values) if len(values) and output.dtype == "float64" else 0
         feature = FEATURES.get(output.feature)  # codes are floats if an unseen level is NaN
         are_codes = feature is not None and Need.ORDER in feature().needs

@@ -30,7 +30,7 @@ from catfold.sources.lazy.table import LazyTable
 from catfold.sources.lazy.times import INTO_PERIOD, PERIOD
 from catfold.tallies.measure import Terms
 from catfold.tallies.recency import Recency
-from catfold.tallies.tallies import Tallies
+from catfold.tallies.tallies import Amount, Tallies
 from catfold.tallies.tally import Counts
 
 
@@ -41,7 +41,7 @@ class _Job:
     key: Key
     frame: Lazy
     sums: list[str]
-    terms: Terms | None  # their names
+    terms: dict[str | None, Terms]  # their names, for each measure
     recency: Recency | None = None
 
 
@@ -122,8 +122,8 @@ class Database(LazyTable):
         times = self.times and replace(self.times, plan=plan)
         frame = times.frame if times else self.frame if by_fold else engine.frame
         folds = self.rule.count if self.rule and by_fold else 1
-        sums, terms = labels.counts(), labels.terms()
-        terms = terms and named(terms, sums)
+        sums = labels.counts()
+        terms = {name: named(own, sums) for name, own in labels.terms().items()}
         if self.plan.weight is None:
             del sums["total"]  # the same as "rows"
         frame = frame.with_columns(**sums)
@@ -171,8 +171,12 @@ class Database(LazyTable):
         # Only the folds of groups have counts of their own.
         of_groups = () if self.plan.by is None else (fold, folds)
         counts = Counts.of(codes, weight, size, rows, *of_groups)
-        labelled = {key: terms.each(floats).tally(codes, size, fold, folds)} if terms else {}
-        return Tallies(vocabulary, {key: counts}, labelled, self.labels.found)
+        labelled, amounts = {}, {}
+        if None in terms:
+            labelled[key] = terms[None].each(floats).tally(codes, size, fold, folds)
+        for name, target in self.labels.amounts.items():
+            amounts[name] = Amount(target, {key: terms[name].each(floats).tally(codes, size)})
+        return Tallies(vocabulary, {key: counts}, labelled, self.labels.found, amounts=amounts)
 
     def _readings(self, key: Key) -> list[Reading]:
         return [Reading.of(self.engine, self.plan.parts[name]) for name in key]
@@ -187,5 +191,5 @@ def _by_period(job: _Job) -> _Job:
     if (growth := job.recency.growth(nw.col(INTO_PERIOD), Functions)) is None:
         return job
     sums = {name: nw.col(name) * growth for name in job.sums if name in ("rows", "total")}
-    terms = job.terms and named(job.terms.each(nw.col).grown(growth), sums)
+    terms = {name: named(x.each(nw.col).grown(growth), sums) for name, x in job.terms.items()}
     return replace(job, frame=job.frame.with_columns(**sums), sums=list(sums), terms=terms)

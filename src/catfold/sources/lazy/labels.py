@@ -1,13 +1,14 @@
 """A lazy table's labels and weights, as the expressions that `Terms` takes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from catfold.backends.lazy.engine import Engine, in_order
-from catfold.backends.lazy.expressions import Functions, level
+from catfold.backends.lazy.expressions import Functions, level, numbers
 from catfold.errors import CatfoldError
 from catfold.features.feature import Need
 from catfold.kernels.arrays import to_arrow, to_numpy
@@ -27,6 +28,7 @@ class LabelColumns:
     heaviest: float = 1.0
     found: Target | None = None  # None if there are no labels
     classes: tuple[Any, ...] = ()  # as the engine holds them
+    amounts: Mapping[str, Target] = field(default_factory=dict)
     pending: nw.Expr | None = None  # rows that weigh nothing, in the frame that terms are added to
 
     @classmethod
@@ -42,13 +44,19 @@ class LabelColumns:
         numeric = is_number or measure.target_type == "continuous"
         facts = {"rows": nw.len()}
         if plan.weight is not None:
-            value = _numbers(engine, plan.weight)
+            value = numbers(engine, plan.weight)
             facts |= {"lightest": value.fill_null(-1.0).min(), "heaviest": value.max()}
         if y is not None and numeric:
-            value = _numbers(engine, y)
+            value = numbers(engine, y)
             facts |= {"low": value.min(), "high": value.max(), "fraction": (value % 1).abs().max()}
+        for at, value in enumerate(numbers(engine, name) for name in plan.amounts):
+            facts |= {f"low{at}": value.min(), f"high{at}": value.max()}
         found = engine.collect(engine.frame.select(**facts)).to_pylist()[0]
-        labels = cls(engine, plan, found["rows"], found.get("heaviest") or 1.0)
+        amounts = {}
+        for at, name in enumerate(plan.amounts):
+            ends = to_arrow(np.array([found[f"low{at}"] or 0, found[f"high{at}"] or 0], float))
+            amounts[name] = measure.amounts(name, ends, None).target
+        labels = cls(engine, plan, found["rows"], found.get("heaviest") or 1.0, amounts=amounts)
         if plan.weight is not None and found["rows"]:
             read_weights(to_arrow(np.array([found["lightest"], found["heaviest"]], float)))
         if y is None or (numeric and found["low"] is None):
@@ -94,21 +102,26 @@ class LabelColumns:
         weight = self.row_weight
         return {"rows": self.plan.measure.rows(weight, Functions), "total": weight}
 
-    def terms(self) -> Terms | None:
-        if self.plan.target is None or self.found is None:
-            return None
-        y = level(self.engine, self.plan.target)
-        values = [nw.lit(False) if label is None else y == label for label in self.classes]
-        values = values or [y.cast(nw.Float64) - self.found.center]
+    def terms(self) -> dict[str | None, Terms]:
+        """Of each amount, and for None of any labels."""
+        terms: dict[str | None, Terms] = {}
+        if self.plan.target is not None and self.found is not None:
+            terms[None] = self._terms(self.plan.target, self.found, self.classes)
+        return terms | {name: self._terms(name, own) for name, own in self.amounts.items()}
+
+    def _terms(self, column: str, target: Target, classes: tuple[Any, ...] = ()) -> Terms:
+        y = level(self.engine, column)
+        values = [nw.lit(False) if label is None else y == label for label in classes]
+        values = values or [y.cast(nw.Float64) - target.center]
         floats = (value.cast(nw.Float64) for value in (*values, self.row_weight))
         *values, weight = (Functions.where(y.is_null(), 0.0, value) for value in floats)
         uneven = self.plan.weight is not None and not self.plan.measure.counted
-        return Terms.of(self.found, values, weight, unit_for(self.heaviest) if uneven else None)
+        return Terms.of(target, values, weight, unit_for(self.heaviest) if uneven else None)
 
 
 def require_readable(engine: Engine, plan: Plan) -> None:
     """Refuse cells that the fit could not read, or classes that it would round into each other."""
-    engine.require_cells(plan.with_reserved(plan.columns_read))
+    engine.require_cells(plan.with_reserved(plan.columns_read), plan.may_hold_lists)
     y, measure = plan.target, plan.measure
     as_classes = measure.target_type in ("binary", "multiclass") or measure.positive is not None
     if y and as_classes and engine.stored[y] != engine.types[y] and is_number(engine.stored[y]):
@@ -125,10 +138,3 @@ def named(terms: Terms, columns: dict[str, nw.Expr]) -> Terms:
         return name
 
     return terms.each(add)
-
-
-def _numbers(engine: Engine, name: str) -> nw.Expr:
-    dtype = engine.dtypes[name]
-    if not (dtype.is_numeric() or dtype == nw.Boolean):
-        raise CatfoldError(f"column {name!r} holds {dtype} values. Cast it to numbers.")
-    return level(engine, name).cast(nw.Float64)

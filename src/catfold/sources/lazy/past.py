@@ -1,7 +1,7 @@
 """`Past` on a lazy table: the engine keeps running tallies, and the core's formulas read them."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -29,11 +29,12 @@ def encode_in_time(
 ) -> Any:
     """The training result, from the `outputs` that the fit emitted."""
     engine, sums, terms, needs = labels.engine, labels.counts(), labels.terms(), model.plan.needs
-    terms = terms and named(terms.only(Need.ROW_SQUARES in needs, Need.ROW_WEIGHTS in needs), sums)
+    read = Need.ROW_SQUARES in needs, Need.ROW_WEIGHTS in needs
+    measures = {name: named(own.only(*read), sums) for name, own in terms.items()}
     frame = times.frame.with_columns(**sums, everything=nw.lit(0))
     joined, running = Joined(engine, model, frame), RunningSums(times, frame, labels)
     scopes = {None: "everything"} | {key: joined.code[key] for key in model.plan.keys}
-    seen = _Seen(running, scopes, terms, Need.ROW_WEIGHTS in needs)
+    seen = _Seen(running, scopes, measures, Need.ROW_WEIGHTS in needs)
     joined.values |= {output.name: output.by_row(seen) for output in outputs if output.by_row}
     for scope, table in running.tables(joined.frame).items():
         joined.frame = engine.join(joined.frame, table, [scope, ASKED])
@@ -43,23 +44,28 @@ def encode_in_time(
     return joined.result()
 
 
+@dataclass
 class _Seen:
     """`RowSums`, as expressions."""
 
+    running: RunningSums
+    scopes: dict[Key | None, str]
+    measures: dict[str | None, Terms]  # which hold their names
+    reads_uneven: bool
+    amount: str | None = None
+    columns: dict[str, nw.Expr] = field(default_factory=dict)  # a formula reads a sum many times
     xp: Any = Functions
 
-    def __init__(
-        self, running: RunningSums, scopes: dict[Key | None, str], terms: Terms | None, uneven: bool
-    ) -> None:
-        """`terms` holds their names. The features may read `uneven` ones."""
-        self.running, self.scopes, self.terms, self.reads_uneven = running, scopes, terms, uneven
-        self.columns: dict[str, nw.Expr] = {}  # since a formula reads each sum many times
+    def of(self, amount: str) -> _Seen:
+        return replace(self, amount=amount)
+
+    def itself(self) -> Tally:
+        return self.measures[self.amount].each(nw.col).as_tally()
 
     def tally(
         self, key: Key | None, recency: Recency | None = None, slots: Codes | None = None
     ) -> Tally:
-        terms = self.terms
-        assert terms
+        terms = self.measures[self.amount]
         fades = isinstance(recency, Decay) and self.reads_uneven
         uneven = terms.uneven or (terms if fades else None)
         even = replace(terms, uneven=None).each(self._adder(key, recency, terms.weight))

@@ -56,6 +56,12 @@ class LazyTable(Source):
                 f"{'noise' if plan.noise else f'cv={holdout!r}'} needs a table in memory. "
                 "On a lazy one use Folds or Past without noise, or collect it first."
             )
+        for part in (plan.several(key) for key in plan.keys if training and plan.past):
+            if part:
+                raise CatfoldError(
+                    f"under Past, the training rows of {part!r} need a table in memory. "
+                    "Collect it first."
+                )
         if training and not self.engine.is_endless:  # whose first query says what is wrong
             require_same_holdout(self.engine, plan)
         super().check(plan, training)
@@ -91,7 +97,8 @@ class LazyTable(Source):
 
     def result(self, model: Model) -> Any:
         if self.outputs and self.times:
-            labels = self.surveyed_labels(model.tallies.target)
+            centres = {name: own.target or Target() for name, own in model.tallies.amounts.items()}
+            labels = replace(self.surveyed_labels(model.tallies.target), amounts=centres)
             return encode_in_time(model, self.outputs, labels, replace(self.times, plan=model.plan))
         return Joined(self.engine, model, self.dealt(), self.outputs).result()
 

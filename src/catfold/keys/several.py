@@ -1,0 +1,174 @@
+"""Cells that hold several levels: words, or values with a separator, or lists.
+
+A whole cell is a *mix*. Mixes are tallied as any levels are, and features cut them into *pieces*.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from re import fullmatch
+from typing import Any, Self
+from unicodedata import category
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catfold.errors import CatfoldError
+from catfold.kernels.arrays import Column, ordinary, texts_to_arrow, to_arrow, to_numpy, whole
+from catfold.keys.distinct import distinct
+from catfold.keys.names import SIGNS, folded
+from catfold.keys.parts import Part
+from catfold.keys.values import LISTS, SPACES, Spelling, is_list, is_text, not_a_level, plain, spell
+from catfold.publishing import public, without_defaults
+
+_LISTED = "\x1f"  # stands before each value of a list
+_MARKS = {"comma": ",", "colon": ":", "space": " ", "tab": "\t"}
+
+
+class Several(Part):
+    has_names = True
+
+    @abstractmethod
+    def _cut(self, text: str) -> list[str]: ...
+
+    def pieces(self, mix: str | None) -> list[str]:
+        """Each once. A cell without any has one, "", which stands for the missing level."""
+        return list(dict.fromkeys(filter(None, self._cut(mix or "")))) or [""]
+
+    def array(self, cells: Column) -> Column:
+        if not is_list((cells := ordinary(cells)).type):
+            return _as_text(cells, self.source)
+        lists = whole(cells)
+        values = _as_text(lists.flatten(), self.source).cast(pa.large_string())
+        nothing, mark = texts_to_arrow(["", _LISTED])
+        marked = pc.binary_join_element_wise(nothing, values.fill_null(nothing), mark)
+        starts = np.append(0, np.cumsum(to_numpy(pc.list_value_length(lists)), dtype=np.int64))
+        return pc.binary_join(pa.LargeListArray.from_arrays(to_arrow(starts), marked), nothing)
+
+    def one(self, cell: Any) -> str:
+        if not isinstance(cell, LISTS):
+            return self._text(cell)
+        return "".join(_LISTED + self._text(value) for value in cell)
+
+    def _text(self, value: object) -> str:
+        if isinstance(value := plain(value), (*LISTS, dict)):
+            raise not_a_level(self.source, type(value).__name__)
+        return "" if value is None else spell(value)
+
+    def labels(self, levels: pa.Array) -> pa.Array:
+        if not is_text(levels.type):
+            return levels
+        return pc.replace_substring(pc.utf8_ltrim(levels, _LISTED), _LISTED, ", ")
+
+    def expr(self, cell: Any, kind: pa.DataType, xp: Any) -> Any:
+        return cell if is_text(kind) else None
+
+
+@public
+@dataclass(frozen=True, repr=False)
+class Split(Several):
+    """The values in cells such as ``"Drama|Crime"``, or in lists, as several levels a row.
+
+    It may stand wherever a column's name may, and is called ``<column>_split``. Its outputs follow
+    the table's columns, and take the place of its own. A row's output is the mean of its values'
+    outputs, so a new mix of known values has one too.
+
+    Parameters
+    ----------
+    column : column name
+        It holds text or lists.
+    separator : str, default ","
+        What stands between values in text. Spaces around a value are dropped.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"genres": ["Drama|Crime", "Drama", "Drama|War", "War"]})
+    >>> encoder = cf.FrequencyEncoder(cf.Split("genres", "|")).fit(X)
+    >>> encoder.transform_one({"genres": "War|Crime"})
+    {'genres_split': 0.375}
+    """
+
+    separator: str = ","
+
+    kind, options = "split", ("separator",)
+    __repr__ = without_defaults
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.separator, str) and self.separator):
+            raise CatfoldError(
+                f"separator={self.separator!r} is not valid for column {self.column!r}. "
+                "Give text, such as '|'."
+            )
+
+    @classmethod
+    def from_text(cls, column: str, options: str) -> Self:
+        return cls(column, _MARKS.get(options, options) or cls.separator)
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}_split"
+
+    def _cut(self, text: str) -> list[str]:
+        values = text.split(_LISTED if text.startswith(_LISTED) else self.separator)
+        return [value.strip(SPACES) for value in values]
+
+
+class _Spaced(dict[int, str]):
+    """For `str.translate`: a letter as itself, a sign between spaces, and the rest as a space."""
+
+    def __missing__(self, point: int) -> str:
+        letter = chr(point)
+        self[point] = letter if category(letter)[0] in "LMN" else " "
+        if fullmatch(f"[{SIGNS}]", self[point]):
+            self[point] = f" {letter} "
+        return self[point]
+
+
+_SPACED = _Spaced()
+
+
+@public
+@dataclass(frozen=True, repr=False)
+class Words(Several):
+    """The words of a text column, as several levels a row.
+
+    It may stand wherever a column's name may, and is called ``<column>_words``. Its outputs follow
+    the table's columns, and take the place of its own. A row's output is the mean of its words'
+    outputs, so a new text of known words has one too. A word is a run of letters and digits, in
+    any case, or one Chinese or Japanese sign.
+
+    Parameters
+    ----------
+    column : column name
+        It holds text, or lists of it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import catfold as cf
+    >>> X = pd.DataFrame({"title": ["Fire Officer", "Police Officer", "Fire Chief", "Clerk"]})
+    >>> encoder = cf.FrequencyEncoder(cf.Words("title")).fit(X)
+    >>> encoder.transform_one({"title": "Chief officer"})
+    {'title_words': 0.375}
+    """
+
+    kind = "words"
+    __repr__ = without_defaults
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}_words"
+
+    def _cut(self, text: str) -> list[str]:
+        return folded(text).translate(_SPACED).split()
+
+
+def _as_text(cells: Column, name: str) -> Column:
+    kind = cells.type
+    if is_text(kind.value_type if pa.types.is_dictionary(kind) else kind):
+        return cells
+    values, codes = distinct(cells, name, Spelling())
+    texts = texts_to_arrow(["" if x is None else spell(plain(x)) for x in values.to_pylist()])
+    return texts.take(to_arrow(codes))

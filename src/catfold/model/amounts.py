@@ -1,0 +1,24 @@
+"""What rows in memory add to the tallies of the columns in `aggregates`."""
+
+from dataclasses import replace
+
+from catfold.keys.number import Number
+from catfold.model.periods import with_periods
+from catfold.model.plan import Plan
+from catfold.model.rows import Rows, Split
+from catfold.tallies.measure import Terms
+from catfold.tallies.tallies import Amount, Tallies
+
+
+def with_amounts(
+    plan: Plan, rows: Rows, tallies: Tallies
+) -> tuple[Tallies, dict[str | None, Terms]]:
+    """`tallies` has the levels of these rows. Also gives what each row adds."""
+    amounts, terms, levels = {}, dict[str | None, Terms](), Tallies(tallies.vocabulary)
+    for name in plan.amounts:
+        numbers = plan.measure.amounts(name, rows.coder.read(Number(name).name), rows.weight)
+        terms[name] = own = Terms.of_labels(numbers)
+        sums = rows.tallies(plan.keys, levels, own, Split())
+        sums = with_periods(plan, rows, sums, own) if plan.recent_keys else sums
+        amounts[name] = Amount(numbers.target, sums.labelled)
+    return replace(tallies, amounts=amounts), terms
