@@ -12,12 +12,12 @@ sample_weight : array-like of shape (rows,) or column name, optional
 groups : array-like of shape (rows,) or column name, optional
     Rows of one group share a fold. A splitter in `cv` is given them.
 column : column name or tuple
-    An encoded column or `DatePart`, or a cross by its tuple or its name.
+    An encoded column, a key such as `Bins`, or a cross by its tuple or its name.
 columns : column name, list or "all", optional
     What to encode. In a list, a tuple such as ``("city", "college")`` is a cross, whose level is
-    the pair. A `DatePart` may stand for a name. An array's columns are "x0", "x1" and so on, or
-    their places. By default the text and categorical columns, less dates held as text, the target,
-    the weight and those that the holdout names.
+    the pair. `DatePart`, `Bins`, `Words` or `Split` may stand for a name. An array's columns are
+    "x0", "x1" and so on, or their places. By default the text and categorical columns, less dates
+    held as text, the target, the weight and those that the holdout names.
     An array without text, or a frame of only integers, is encoded whole.
 smooth : "auto", float or Sigmoid, default "auto"
     How far a rare level is pulled to the prior. A number m counts as m more rows there, so 0 or

@@ -78,7 +78,7 @@ def test_unseen_levels_get_values_from_their_names(script):
 
 
 def test_a_record_reads_names_as_a_frame_does(fitted):
-    odd = ["", None, "  SENIOR\tfire ", "Ｃｈｉｅｆ", "ß" * 500, "x", "İ北é", "Senior " * 10**5]
+    odd = ["", None, "  SENIOR\tfire ", "\uff23hief", "ß" * 500, "x", "İ北é", "Senior " * 10**5]
     titles = [*NEW.title, *odd]
     frame = fitted.transform(pd.DataFrame({"title": pd.Series(titles, dtype=object), "site": "a"}))
     close([fitted.transform_one({"title": x, "site": "a"})["joint"] for x in titles], frame.joint)

@@ -86,7 +86,8 @@ learning = _group(
     list_option(
         "--columns A,B",
         "Columns to use, or 'all'. By default those that are not numbers. "
-        "booked:date=weekday is a part of a date, here and in --crosses and --parents.",
+        "Here and in --crosses and --parents, a column may be read as in booked:date=weekday, "
+        "age:bins=10, age:bins=18/30@-999, title:words= or tags:split=comma.",
     ),
     choice("--target-type auto|continuous|binary|multiclass", "Kind of target.", default="auto"),
     choice(

@@ -49,7 +49,7 @@ def whole(column: Column) -> pa.Array:
 
 def take(column: Column, rows: Codes) -> Column:
     column = decoded(column)
-    values = getattr(column.type, "value_field", column).type  # of a list
+    values = column.type.value_type if hasattr(column.type, "value_field") else column.type
     if values in (pa.string_view(), pa.binary_view()):  # for which Arrow has no kernel
         column = column.cast(_large(column.type))
     return with_room(lambda column: column.take(to_arrow(rows)), column)
