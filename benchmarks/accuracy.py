@@ -63,6 +63,15 @@ def category_encoder(kind):
     return encode
 
 
+def skrub_vectorizer(table, train, test, y, seed):
+    import skrub
+
+    # As categories, or it would read ids as amounts.
+    train, test = (X.astype(dict.fromkeys(table.categorical, "category")) for X in (train, test))
+    encoder = skrub.TableVectorizer(high_cardinality=skrub.StringEncoder(random_state=seed))
+    return encoder.fit_transform(train).to_numpy(), encoder.transform(test).to_numpy()
+
+
 def as_categories(table, train, test, y, seed):
     levels = {name: train[name].dropna().unique() for name in table.categorical}
     return [
@@ -120,14 +129,19 @@ PEERS = {
     "scikit-learn": (scikit_learn, BOTH),
     "ce Target": (category_encoder(category_encoders.TargetEncoder), BOTH),
     "ce CatBoost": (category_encoder(category_encoders.CatBoostEncoder), BOTH),
+    "skrub": (skrub_vectorizer, BOTH),
     "own categoricals": (as_categories, {"LightGBM": boosted}),
     "CatBoost": (as_text, {"LightGBM": catboost}),
 }
-OURS = {"catfold": (ours(), BOTH)}
+OURS = {
+    "catfold": (ours(), BOTH),
+    "numeric=True": (ours(numeric=True), BOTH),
+    "text=False": (ours(text=False), BOTH),
+}
 STEPS = {
     "target": (ours(features=["target"], crosses=None, cv=5), BOTH),
     "+ log_count": (ours(features=["target", "log_count"], crosses=None, cv=5), BOTH),
-    "+ joint": (ours(crosses=None), BOTH),
+    "+ joint": (ours(crosses=None, text=False), BOTH),
     "with 10 folds": (ours(cv=10), BOTH),
 }
 
@@ -139,7 +153,7 @@ def loss(table, model, test, y):
 
 
 def measure(table, seed, encode, models):
-    """For each model: its test loss, and the CPU seconds to encode, fit and predict."""
+    """For each model: its test loss, and the CPU seconds to encode, and to fit and predict too."""
     train, test, y, truth = table.split(seed)
     start = time.process_time()
     train, test = encode(table, train, test, y, seed)
@@ -147,7 +161,8 @@ def measure(table, seed, encode, models):
     for name, fit in models.items():
         start = time.process_time()
         score = loss(table, fit(table, train, y, seed), test, truth)
-        results[name] = score, encoding + time.process_time() - start
+        total = encoding + time.process_time() - start
+        results[name] = {"loss": score, "encoding": encoding, "cpu": total}
     return results
 
 
@@ -165,17 +180,9 @@ def run(folder, seeds, contenders, results_file, names=None):
             for encoder, (encode, models) in contenders.items():
                 if (table.name, seed, encoder) in done:
                     continue
-                for model, (score, seconds) in measure(table, seed, encode, models).items():
-                    rows.append(
-                        {
-                            "table": table.name,
-                            "seed": seed,
-                            "encoder": encoder,
-                            "model": model,
-                            "loss": score,
-                            "cpu": seconds,
-                        }
-                    )
+                for model, found in measure(table, seed, encode, models).items():
+                    case = {"table": table.name, "seed": seed, "encoder": encoder, "model": model}
+                    rows.append(case | found)
                     if path:
                         with path.open("a") as file:
                             file.write(json.dumps(rows[-1]) + "\n")
@@ -191,13 +198,23 @@ def ratios(results, model):
 def report(results):
     for model in BOTH:
         table = ratios(results, model)
-        table.loc["geometric mean"] = np.exp(np.log(table).mean())
+        logs, best = np.log(table), table.catfold.nsmallest(3).index
+        table.loc["geometric mean"] = np.exp(logs.mean())
+        table.loc[f"without {', '.join(best)}"] = np.exp(logs.drop(best).mean())
         seconds = results[results.model == model].groupby("encoder").cpu.sum()
         print(f"\n{model}: test loss over scikit-learn's TargetEncoder\n")
         print("| table | " + " | ".join(table) + " |\n|---|" + "---:|" * len(table.columns))
         for name, row in table.iterrows():
             print(f"| {name} | " + " | ".join(f"{value:.3f}" for value in row) + " |")
         print("| CPU seconds | " + " | ".join(f"{seconds[name]:,.0f}" for name in table) + " |")
+    own = results[results.model == "LightGBM"]
+    losses = own.pivot_table("loss", ["table", "seed"], "encoder")
+    gaps = (100 * np.log(losses.catfold / losses.CatBoost)).groupby("table").agg(["mean", "sem"])
+    print(f"\nLightGBM on our features less CatBoost, in per cent\n\n{gaps.round(2)}")
+    seconds = own.pivot_table("encoding", "table", "encoder", "sum")[list(OURS)]
+    seconds.loc["all"] = seconds.sum()
+    times = seconds.div(seconds["text=False"], axis=0)
+    print(f"\nCPU time to encode, over that with text=False\n\n{times.round(2)}")
 
 
 def chart(results, path):
@@ -208,7 +225,7 @@ def chart(results, path):
     for axes, model in zip(panels, BOTH, strict=True):
         table = ratios(results, model).loc[order]
         axes.axvline(1, color="0.4", linewidth=1)
-        for name, style in {"catfold": "o", "CatBoost": "x", "ce CatBoost": "+"}.items():
+        for name, style in {"catfold": "o", "CatBoost": "x", "skrub": "+"}.items():
             if name in table:
                 axes.plot(
                     table[name], table.index, style, color=f"C{'ox+'.index(style)}", label=name

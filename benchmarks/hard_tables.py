@@ -4,6 +4,7 @@ A case is a set of traits, so any of them can be mixed.
 """
 
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ TRAITS = {
     "by time": "the rows are sorted by time, in which levels and the target drift",
     "ids": "a column of row ids, and one of users with two rows each on average",
     "nested": "region > town > street",
+    "names": "titles of two telling words and a made-up one; most have few rows",
     "exposure": "the target is a rate, and its weight the number of trials",
 }
 CASES = [
@@ -42,6 +44,8 @@ CASES = [
     "ids",
     "nested",
     "exposure",
+    "names",
+    "rare, names, noise",
     "rare, stray, by label",
     "heavy, stray, ids",
     "races, nested, by time",
@@ -50,6 +54,10 @@ CASES = [
     "exposure, stray, nested",
     "amount, by time, ids",
 ]
+
+
+def _word(number):
+    return "".join(chr(97 + byte % 26) for byte in sha256(str(number).encode()).digest()[:6])
 
 
 @dataclass
@@ -112,6 +120,13 @@ class HardTable:
             add("campaign", (60 * time + rng.integers(0, 4, rows)).astype(int), 64, 0.3)
             score += time - 0.5
         X = pd.DataFrame({name: np.char.add(name, c.astype(str)) for name, c in codes.items()})
+        if "names" in traits:
+            title = self._skewed(30_000, rows)
+            score += (
+                self._effect("rank", 12, 0.5)[title % 12]
+                + self._effect("trade", 25, 0.5)[title % 25]
+            )
+            X["title"] = [f"{_word(x % 12)} {_word(12 + x % 25)} {_word(37 + x)}" for x in title]
         X["size"] = rng.normal(size=rows)
         score += X["size"].to_numpy() * 0.3 * ("noise" not in traits)
         own = np.char.add(prefix, np.arange(rows).astype(str))

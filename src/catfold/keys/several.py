@@ -14,7 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catfold.errors import CatfoldError
-from catfold.kernels.arrays import Column, ordinary, texts_to_arrow, to_arrow, to_numpy, whole
+from catfold.kernels.arrays import (
+    Column,
+    holds_any,
+    ordinary,
+    texts_to_arrow,
+    to_arrow,
+    to_numpy,
+    whole,
+)
 from catfold.keys.distinct import distinct
 from catfold.keys.names import SIGNS, folded
 from catfold.keys.parts import Part
@@ -31,8 +39,34 @@ class Several(Part):
     @abstractmethod
     def _cut(self, text: str) -> list[str]: ...
 
+    @abstractmethod
+    def stretches(self, mixes: pa.Array) -> pa.Array:
+        """Cut mixes where no piece can span, so that `pieces` runs once for each distinct stretch.
+
+        Parameters
+        ----------
+        mixes : Arrow array
+            Whole cells, as text.
+
+        Returns
+        -------
+        Arrow array
+            A list of text for each.
+        """
+
     def pieces(self, mix: str | None) -> list[str]:
-        """Each once. A cell without any has one, "", which stands for the missing level."""
+        """Find the levels of one cell.
+
+        Parameters
+        ----------
+        mix : str or None
+            The cell, as text.
+
+        Returns
+        -------
+        list of str
+            Each once. A cell without any has one, "", which stands for the missing level.
+        """
         return list(dict.fromkeys(filter(None, self._cut(mix or "")))) or [""]
 
     def array(self, cells: Column) -> Column:
@@ -110,6 +144,11 @@ class Split(Several):
     def name(self) -> str:
         return f"{self.column}_split"
 
+    def stretches(self, mixes: pa.Array) -> pa.Array:
+        if not holds_any(mixes, _LISTED):
+            return pc.split_pattern(mixes, self.separator)
+        return pa.LargeListArray.from_arrays(to_arrow(np.arange(len(mixes) + 1)), mixes)
+
     def _cut(self, text: str) -> list[str]:
         values = text.split(_LISTED if text.startswith(_LISTED) else self.separator)
         return [value.strip(SPACES) for value in values]
@@ -160,6 +199,9 @@ class Words(Several):
     @property
     def name(self) -> str:
         return f"{self.column}_words"
+
+    def stretches(self, mixes: pa.Array) -> pa.Array:
+        return pc.split_pattern(mixes, " ")
 
     def _cut(self, text: str) -> list[str]:
         return folded(text).translate(_SPACED).split()

@@ -33,8 +33,10 @@ def in_pieces(
         found[key] = replace(own, codes=moved[key][coder.codes[key]])
 
     def added_up(key: Key, sums: Floats) -> Floats:
-        own, owners, size = found[key], found[key].owners, vocabulary.size(key)
-        rows = [sum_by(own.codes, row[owners], size) for row in sums.reshape(-1, sums.shape[-1])]
+        own, size = found[key], vocabulary.size(key)
+        rows = [
+            sum_by(own.codes, row[own.owners], size) for row in sums.reshape(-1, sums.shape[-1])
+        ]
         return np.reshape(rows, (*sums.shape[:-1], size))
 
     def shared_out[Sums: (Counts, Tally)](sums: Mapping[Key, Sums]) -> dict[Key, Sums]:
