@@ -122,6 +122,24 @@ def test_no_later_amount_reaches_a_row():
     assert not np.allclose(after[DATA.day > 20, 0], before[DATA.day > 20, 0], rtol=1e-12)
 
 
+def test_a_row_that_sees_none_has_its_own_number_whatever_it_weighs(lazy):
+    X = pa.table({"id": [0, 1, 2], "shop": list("aaa"), "price": [100.0, 110, 120], "w": [0, 1, 1]})
+    for rows in (X, lazy(X)):
+        result = encoder(cv=cf.Past("id")).fit_transform(rows, sample_weight="w")
+        result = result.to_pandas() if rows is X else collected(result).sort_values("id")
+        close(result.shop_price_delta, [0, 0, 10])
+
+
+def test_equal_numbers_have_no_spread_however_far_from_the_rest():
+    X = pd.DataFrame({"shop": ["a"] * 60 + ["b"] * 20, "price": [9, 11] * 30 + [123456789.12] * 20})
+    assert encoder().fit_transform(X).shop_price_std.iloc[-1] == 0
+
+
+def test_a_number_for_unseen_levels_is_not_taken_off():
+    row = encoder(unseen=-1).fit(DATA).transform_one({"shop": "new", "price": 1e9})
+    alike([row["shop_price_mean"], row["shop_price_delta"]], [-1, 1e9 - DATA.price.mean()])
+
+
 def test_several_spans_are_named():
     result = encoder(cv=cf.Past("day", window=[3, 6])).fit_transform(DATA)
     rows, expected = earlier(DATA, window=6)

@@ -141,6 +141,31 @@ def test_bad_options(options):
         cf.Bins("x", *options)
 
 
+def test_the_target_is_refused():
+    X = pd.DataFrame({"x": np.arange(1.0, 41)})
+    for y in (X.x.to_numpy(), np.log(X.x)):
+        with pytest.raises(cf.CatfoldError, match="'x' is the target"):
+            cf.TargetEncoder(cf.Bins("x")).fit(X, y)
+    for y in (X.x > 20, X.x[::-1].to_numpy()):
+        assert cf.TargetEncoder(cf.Bins("x")).fit(X, y).columns_ == ["x_bin"]
+
+
+def test_a_query_reads_blanks_as_missing_and_refuses_words(ordinal, database):
+    query = ordinal.to_sql("t", database.dialect, passthrough="id")
+    database.load("t", pa.table({"id": [0, 1, 2], "age": ["20", "NA", " "]}))
+    assert pd.DataFrame(database.run(query)).sort_values("id").age_bin.tolist() == [3, 6, 6]
+    database.load("t", pa.table({"id": [0], "age": ["old"]}))
+    with pytest.raises(Exception, match="must hold numbers"):
+        database.run(query)
+
+
+@pytest.mark.parametrize("bins", ["2.5", "-5", "x", "1/x"])
+def test_bad_spelling_in_the_shell(catfold, bins):
+    Path("in.csv").write_text("x\n1\n")
+    failed = catfold(f"encode in.csv -o out.csv --columns x:bins={bins}", fails=True)
+    assert "is not valid for column 'x'" in failed.output
+
+
 def test_under_past_the_edges_must_be_given():
     X = pd.DataFrame({"x": range(6), "day": range(6)})
     with pytest.raises(cf.CatfoldError, match=r"later rows\. Give a list of edges"):

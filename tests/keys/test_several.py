@@ -1,5 +1,6 @@
 """Words, split text and lists, against the same encoder on a table with a row for each value."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -119,15 +120,43 @@ SHARES = np.array([2, 2, 2, 2, 2, 1]) / 6
         pd.DataFrame({"x": [None if x is None else tuple(x) for x in LISTS]}),
         pa.table({"x": LISTS}).to_pandas(),
         pl.DataFrame({"x": LISTS}),
+        pl.DataFrame({"x": LISTS}).cast(pl.List(pl.Categorical)),
+        pd.DataFrame({"x": [None if x is None else str(x) for x in LISTS]}),
+        pd.DataFrame({"x": [None if x is None else json.dumps(x) for x in LISTS]}),
         pa.Table.from_batches(pa.table({"x": LISTS}).to_batches(4)),
     ],
-    ids=["lists", "tuples", "arrays", "polars", "arrow"],
+    ids=["lists", "tuples", "arrays", "polars", "categorical", "repr", "json", "arrow"],
 )
 def test_lists_are_not_split_again(table):
     encoder = cf.FrequencyEncoder(cf.Split("x"))
     close(np.asarray(encoder.fit_transform(table)["x_split"]), SHARES)
     close([encoder.transform_one({"x": cell})["x_split"] for cell in LISTS], SHARES)
     close(encoder.transform_one({"x": "a, d"})["x_split"], 1.5 / 6)
+
+
+def test_json_lines_give_what_lists_do(catfold):
+    Path("in.jsonl").write_text("".join(json.dumps({"x": x, "n": 1}) + "\n" for x in LISTS))
+    catfold("encode in.jsonl -o out.csv --columns x:split=")
+    close(pd.read_csv("out.csv").x_split_frequency, SHARES)
+
+
+def test_other_brackets_are_text():
+    encoder = cf.FrequencyEncoder(cf.Split("x", "|")).fit(pa.table({"x": ["[a]|[b]", "[1.2.3]"]}))
+    assert set(encoder.table("x_split")["level"].to_pylist()) == {"[a]", "[b]", "[1.2.3]"}
+
+
+def test_a_separator_with_capitals_under_ignore_case():
+    encoder = cf.FrequencyEncoder(cf.Split("x", " AND "), ignore_case=True)
+    assert encoder.fit(pa.table({"x": ["a AND B", "b"]})).transform_one({"x": "b AND A"}) == {
+        "x_split": 0.75
+    }
+
+
+def test_rank_goes_by_values():
+    X = pd.DataFrame({"x": [f"{'good' if at % 2 else 'bad'} u{at}" for at in range(300)]})
+    y = X.index % 2 + np.random.default_rng(0).normal(0, 0.4, 300)
+    (found,) = cf.rank(X, y, cf.Words("x")).to_dict("records")
+    assert (found["levels"], found["recommended"]) == (302, "target")
 
 
 def test_numbers_are_their_text():

@@ -3,6 +3,7 @@
 import re
 import tracemalloc
 import uuid
+import warnings
 
 import duckdb
 import numpy as np
@@ -13,6 +14,7 @@ from engines import collected
 from tables import close
 
 import catfold as cf
+from catfold.keys.names import name_of
 
 RANKS = {"Senior": 2.0, "Junior": -2.0, "Chief": 4.0, "Acting": 0.0}
 TRADES = {"Fire": 1.0, "Police": 0.5, "Library": -1.5, "Parks": -1.0, "Budget": 2.0}
@@ -131,6 +133,33 @@ def test_ids_add_nothing_even_in_a_file_sorted_by_label(form, seed):
     X = pd.DataFrame({"id": ids})
     on, off = (cf.TableEncoder(text=text).fit_transform(X, y) for text in ("auto", False))
     pd.testing.assert_frame_equal(on, off)
+
+
+@pytest.mark.parametrize("form", ["gaps", "letters", "pairs", "groups"])
+def test_other_serial_ids_add_nothing(form):
+    rng, at = np.random.default_rng(0), np.arange(2000)
+    ids = pd.Series([f"ID{x:05}" for x in at // {"pairs": 3, "groups": 8}.get(form, 1)])
+    if form == "letters":
+        ids = pd.Series(["".join(chr(65 + x // 26**n % 26) for n in (2, 1, 0)) for x in at])
+    X = pd.DataFrame({"id": ids.where(rng.random(2000) < 0.4) if form == "gaps" else ids})
+    groups = ids if form == "groups" else None
+    with warnings.catch_warnings(action="ignore", category=cf.CatfoldWarning):
+        assert not reads_names(cf.TableEncoder("id").fit(X, at > 1001, groups=groups))
+
+
+def test_a_listed_column_may_be_the_groups():
+    result = encoder(text=["title"]).fit_transform(DATA, "y", groups="title")
+    assert error(result) < 0.8
+
+
+def test_a_name_is_read_past_padding_and_as_its_number(fitted):
+    def value(title):
+        frame = fitted.transform(pd.DataFrame({"title": [title], "site": "a"}))
+        close(fitted.transform_one({"title": title, "site": "a"})["joint"], frame.joint)
+        return frame.joint[0]
+
+    assert value(" " * 200 + "Chief") == value("Chief") != value("")
+    assert name_of("20399.0") == name_of(20399.0) == name_of(b"20399") == " 20399 "
 
 
 def test_digits_count_in_codes_that_repeat_whether_text_or_numbers():

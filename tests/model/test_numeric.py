@@ -51,9 +51,10 @@ def test_rows_outside_the_sample_may_have_levels_that_it_lacks(monkeypatch):
     assert error(result.joint_numeric, TRUTH) < 1.5
 
 
-def test_a_copy_of_the_target_is_left_out():
-    encoder = cf.TableEncoder(numeric=True).fit(X.assign(copy=Y), Y)
-    assert error(encoder.transform(NEW).joint_numeric, NEW_TRUTH) < 0.3
+def test_a_column_that_explains_nearly_all_is_kept():
+    encoder = cf.TableEncoder(numeric=True)
+    assert error(encoder.fit_transform(X, (X.age - 3) ** 2).joint_numeric, (X.age - 3) ** 2) < 0.02
+    assert "encoded" in encoder.table("town")
 
 
 def test_missing_numbers_are_a_bin_and_the_columns_are_needed():

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import click
-import numpy as np
 
 from catfold.backends.frames.apply import assemble_table
 from catfold.backends.frames.frames import ArrowFrame
@@ -48,7 +47,7 @@ def apply(encoder: str, path: Paths, output: str, n_jobs: int | None, **flags: A
     data = InputFile.for_model(path, take_read_options(flags), model)
     table, rows = data.table, 0
     singles = [field for field in model.plan.fields if not field.is_cross] or model.plan.fields
-    unseen = {field.name: 0 for field in singles}
+    unseen = dict.fromkeys(map(model.plan.label, singles), 0)
     overlap = LevelCounts(model.tallies.counts) if model.plan.holds_out else None
     with threads.limit(n_jobs or None), table_writer(output) as write:
         passed, later, too_early = PassedThrough(model, table), model.hindsight, False
@@ -64,7 +63,7 @@ def apply(encoder: str, path: Paths, output: str, n_jobs: int | None, **flags: A
             if overlap:
                 overlap.add(codes)
             for field in singles:
-                unseen[field.name] += int(np.count_nonzero(codes[field.key] == UNSEEN))
+                unseen[model.plan.label(field)] += int((codes[field.key] == UNSEEN).sum())
     if overlap and overlap.are_training_rows():
         click.echo(
             "Warning: these look like the training rows, so each value includes its row's own "

@@ -74,7 +74,7 @@ def _batch(model: Model, path: Paths, flags: dict[str, Any]) -> Batch:
 
 def _changes(old: Model, new: Model, batch: Batch) -> dict[str, str]:
     sizes, fields = (old.tallies.vocabulary.size, new.tallies.vocabulary.size), old.plan.fields
-    gained = {field.name: sizes[1](field.key) - sizes[0](field.key) for field in fields}
+    gained = {old.plan.label(x): sizes[1](x.key) - sizes[0](x.key) for x in fields}
     levels = listing(f"{name} {abs(count):,}" for name, count in gained.items())
     levels = levels if any(gained.values()) else ""
     before, after = (dict.fromkeys(x.names(old.plan.columns_read)) for x in (old, new))

@@ -37,14 +37,16 @@ def listing(items: Iterable[str], most: int = 12) -> str:
 
 
 def columns_used(model: Model, table: Table) -> dict[str, str]:
-    fields, sizes = model.plan.fields, model.tallies.vocabulary.size
+    fields, sizes = model.plan.fields, model.level_count
     singles = {field.name: sizes(field.key) for field in fields if not field.is_cross}
+    numbers = (x for x in model.plan.parts.values() if x.reads_numbers)
     replaced = [part.source for field in fields if (part := model.plan.several(field.key))]
     lines = {
         "Title rows": f"{table.source.title_rows} skipped" if table.source.title_rows else "",
         "Encoded": listing(f"{name} ({levels:,} levels)" for name, levels in singles.items()),
         "Crosses": listing(" x ".join(field.columns) for field in fields if field.is_cross),
         "Names read": listing({x.key[-1]: None for x in model.guesses if isinstance(x, FromName)}),
+        "Numbers read": listing({x.source: None for x in numbers}),
         "Left alone": listing(x for x in table.names if x not in {*singles, *replaced}) or "none",
     }
     if target := model.tallies.target:

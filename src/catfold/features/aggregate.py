@@ -36,10 +36,11 @@ class Aggregate(Feature):
         """Only `Past` holds rows out, since only time can hide an amount."""
         field = replace(field, holdout="past" if field.holdout == "past" else None)
         own = tallies.of(self.amount)
+        options = {**self.saved()[1], "center": own.target and own.target.center}
+        if self.reads_amount and not isinstance(self.unseen, str):
+            options["unseen"] = "auto"  # a marker is no mean to take off
         kind = {"sum": _Sum, "std": _Std}.get(self.statistic, _Mean)
-        (made,) = kind(**self.saved()[1], center=own.target and own.target.center).outputs(
-            field, own
-        )
+        (made,) = kind(**options).outputs(field, own)
         sign = -1.0 if self.statistic == "delta" else 1.0
 
         def by_row(seen: RowSums) -> Any:

@@ -184,3 +184,13 @@ def folds_of_splitter(splitter: Any, rows: int, y: Any, groups: Any) -> tuple[Co
         "the splits of cv must test each row once and train on all the others. "
         "Use KFold or GroupKFold, or catfold.Past for rows in time."
     )
+
+
+def within_groups(codes: Codes, groups: Codes) -> bool:
+    """Whether every level lies in a single group. The first rows usually settle it."""
+    group_of = np.empty(codes.max() + 1, groups.dtype)
+    for rows in (slice(5_000), slice(None)):
+        group_of[codes[rows]] = groups[rows]
+        if not np.array_equal(gather(group_of, codes[rows]), groups[rows]):
+            return False
+    return True

@@ -15,7 +15,7 @@ from catfold.holdouts.visible import VisibleRows
 from catfold.kernels.arrays import Codes, Floats, Key, Numbers, empty, gather
 from catfold.kernels.compiled import switch
 from catfold.kernels.running import split_exactly
-from catfold.tallies.measure import Terms
+from catfold.tallies.measure import Terms, alone
 from catfold.tallies.recency import Decay, Recency
 from catfold.tallies.tally import Tally
 
@@ -33,7 +33,7 @@ class RowSums(Protocol):
         """With that column's numbers in place of the labels."""
 
     def itself(self) -> Tally:
-        """Each row as a level of its own."""
+        """Each row as a level of its own, whatever it weighs."""
 
     def tally(
         self, key: Key | None, recency: Recency | None = None, slots: Codes | None = None
@@ -109,7 +109,7 @@ class RowSumsInMemory:
         return replace(self, amount=amount)
 
     def itself(self) -> Tally:
-        terms = self.measures[self.amount]
+        terms = self.measures[alone(self.amount)]
         return terms.add_up(lambda x: np.ones((1, len(terms.sums[0]))) if x is None else x[None])
 
     def restored(self, values: Floats) -> Floats:

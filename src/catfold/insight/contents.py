@@ -93,6 +93,7 @@ def _levels(model: Model, part: str) -> Entry:
 
 def _counted(model: Model, key: Key) -> Entry:
     """A column that is only read under a parent or in a cross is counted there."""
+    model = next((model.in_pieces(x) for x in model.plan.fields if x.key == key), model)
     tallies, size = model.tallies, model.tallies.vocabulary.size(key)
     if key in tallies.counts:
         rows = tallies.counts[key].rows

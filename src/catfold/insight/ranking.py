@@ -12,8 +12,10 @@ from catfold import hints
 from catfold.backends.frames.frames import as_frame, library_of, table_for
 from catfold.features.feature import Feature
 from catfold.features.field import Field
+from catfold.features.mixes import Mixes
 from catfold.features.target import TargetStatistic
 from catfold.fit import fit
+from catfold.holdouts.folds import within_groups
 from catfold.kernels import threads
 from catfold.kernels.arrays import TINY, UNSEEN, Codes, Column, Floats, Key, gather, take, to_arrow
 from catfold.keys.parts import Plain
@@ -23,7 +25,7 @@ from catfold.model.rows import Rows
 from catfold.model.settings import Settings
 from catfold.publishing import public
 from catfold.routes import plan_and_rows, require_target
-from catfold.sources.memory import Memory, within_groups
+from catfold.sources.memory import Memory
 from catfold.tallies.tallies import Tallies
 from catfold.tallies.target import Labels
 
@@ -111,12 +113,13 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
 
     def describe(at: int) -> dict[str, Any]:
         field = plan.fields[at]
-        counts = tallies.counts[field.key].rows
-        missing = tallies.vocabulary.levels[field.key].missing
+        part, total = plan.several(field.key), tallies.counts[field.key].rows.sum()
+        own = Mixes.of(part, field, tallies).tallies if part else tallies
+        counts, missing = own.counts[field.key].rows, own.vocabulary.levels[field.key].missing
         entry = {
             "column": field.name,
             "levels": int(np.count_nonzero(counts)),
-            "missing_share": 0.0 if missing == UNSEEN else counts[missing] / counts.sum(),
+            "missing_share": 0.0 if missing == UNSEEN else counts[missing] / total,
             "rare_share": counts[counts < RARE].sum() / counts.sum(),
             "correlation": scorer.correlation(encoded[field.name]),
             "gain": scorer.gain(encoded[field.name]),
@@ -128,6 +131,8 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
         alone = np.count_nonzero(counts == 1) / counts.sum()
         flags = dict(_flags(entry, alone, twins.get(field)))
         recommended, reason = _recommend(entry, flags, scorer.rows)
+        if part and recommended == "onehot":  # which takes one level a row
+            recommended, reason = "target", "its values differ in the target"
         return entry | {"recommended": recommended, "reason": reason, "flags": ", ".join(flags)}
 
     entries = threads.spread(describe, range(len(plan.fields)), rows.size)
@@ -220,7 +225,7 @@ def _twins(plan: Plan, tallies: Tallies, codes: dict[Key, Codes]) -> dict[Field,
     twins, alike = {}, dict[bytes, list[Field]]()
     for field in plan.fields:
         counts, own = tallies.counts[field.key].rows, codes[field.key]
-        if len(counts) in (1, len(own)):
+        if len(counts) in (1, len(own)) or plan.several(field.key):
             continue
         _, first, pattern = np.unique(own[:500], return_index=True, return_inverse=True)
         earlier = alike.setdefault(first[pattern].tobytes() + len(counts).to_bytes(8), [])

@@ -17,7 +17,7 @@ from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Codes, Column, Floats, texts_to_arrow, to_arrow, to_numpy
 from catfold.keys.number import Number
 from catfold.keys.roles import Contents
-from catfold.keys.values import parse, spell
+from catfold.keys.values import NUMBER, spell
 from catfold.publishing import public, without_defaults
 
 MOST_BINS = 1_000
@@ -87,9 +87,13 @@ class Bins(Number):
     def from_text(cls, column: str, options: str) -> Self:
         """`10`, or edges such as `18/30/65` and `18/`. Special numbers follow an `@`."""
         first, second, suffix = [*options.split("@", 2), "", ""][:3]
-        edges, special = ([parse(x, "number") for x in y.split("/") if x] for y in (first, second))
-        bins = int(first) if first.isdecimal() else edges or cls.bins
-        return cls(column, bins, special, suffix=suffix or cls.suffix)
+
+        def numbers(text: str) -> list[Any]:
+            return [float(x) if NUMBER.fullmatch(x) else x for x in text.split("/") if x]
+
+        count: Any = int(first) if first.isdecimal() else first or cls.bins
+        bins = numbers(first) if "/" in first else count
+        return cls(column, bins, numbers(second), suffix=suffix or cls.suffix)
 
     @property
     def name(self) -> str:

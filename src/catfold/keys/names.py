@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from catfold.kernels.arrays import UNSEEN, Codes, Floats, Mask, sum_by, to_arrow, to_numpy
 from catfold.keys.distinct import distinct
-from catfold.keys.values import Spelling, is_text, plain, spell
+from catfold.keys.values import SPACES, Spelling, is_text, plain, spell
 
 MOST_LETTERS = 120  # of a name; the rest are not read
 NAMES_A_BLOCK = 8_192  # so that about a million grams are held at once, at most
@@ -34,9 +34,9 @@ def name_of(level: object, numbered: bool = True) -> str:
 
     Unless it is `numbered`, words that hold a digit are left out.
     """
-    if not isinstance(text := plain(level), str):
-        text = "" if text is None else spell(text)
-    text = folded(text[:MOST_LETTERS])
+    value = level.decode(errors="replace") if isinstance(level, bytes) else plain(level)
+    text = folded(("" if value is None else spell(value)).lstrip(SPACES)[:MOST_LETTERS])
+    text = text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
     text = text if text.isascii() else _SIGN.sub(r" \1 ", text)
     name = " ".join((text if numbered else _SERIAL.sub(" ", text)).split())
     return name and f" {name[:MOST_LETTERS]} "
@@ -44,7 +44,7 @@ def name_of(level: object, numbered: bool = True) -> str:
 
 def names_of(levels: pa.Array, numbered: bool) -> list[str]:
     if is_text(levels.type):  # so that no long cell is copied whole
-        levels = pc.utf8_slice_codeunits(levels, 0, MOST_LETTERS)
+        levels = pc.utf8_slice_codeunits(pc.utf8_ltrim(levels, SPACES), 0, MOST_LETTERS)
     return [name_of(level, numbered) for level in levels.to_pylist()]
 
 

@@ -3,9 +3,11 @@
 A whole cell is a *mix*. Mixes are tallied as any levels are, and features cut them into *pieces*.
 """
 
+import json
+import re
 from abc import abstractmethod
-from dataclasses import dataclass
-from re import fullmatch
+from ast import literal_eval
+from dataclasses import dataclass, replace
 from typing import Any, Self
 from unicodedata import category
 
@@ -16,7 +18,6 @@ import pyarrow.compute as pc
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import (
     Column,
-    holds_any,
     ordinary,
     texts_to_arrow,
     to_arrow,
@@ -26,11 +27,23 @@ from catfold.kernels.arrays import (
 from catfold.keys.distinct import distinct
 from catfold.keys.names import SIGNS, folded
 from catfold.keys.parts import Part
-from catfold.keys.values import LISTS, SPACES, Spelling, is_list, is_text, not_a_level, plain, spell
+from catfold.keys.values import (
+    LISTS,
+    SPACES,
+    Spelling,
+    is_list,
+    is_text,
+    matches,
+    not_a_level,
+    plain,
+    spell,
+)
 from catfold.publishing import public, without_defaults
 
 _LISTED = "\x1f"  # stands before each value of a list
-_MARKS = {"comma": ",", "colon": ":", "space": " ", "tab": "\t"}
+_MARKS = {"comma": ",", "colon": ":", "semicolon": ";", "pipe": "|", "space": " ", "tab": "\t"}
+_ITEM = r"""(?i:null|none|nan)|-?[\d.]++|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_SPELT_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[,\s]*+)*+\]")
 
 
 class Several(Part):
@@ -40,6 +53,28 @@ class Several(Part):
     def _cut(self, text: str) -> list[str]: ...
 
     @abstractmethod
+    def _cut_list(self, values: list[str]) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def _between(self) -> str:
+        """What no piece of text can span."""
+
+    def tidied(self, spelling: Spelling) -> Self:
+        """Adapt it to cells that were tidied.
+
+        Parameters
+        ----------
+        spelling : object
+            What `ignore_case` and `trim` do to them.
+
+        Returns
+        -------
+        Part
+            The one that is saved.
+        """
+        return self
+
     def stretches(self, mixes: pa.Array) -> pa.Array:
         """Cut mixes where no piece can span, so that `pieces` runs once for each distinct stretch.
 
@@ -53,6 +88,9 @@ class Several(Part):
         Arrow array
             A list of text for each.
         """
+        if not matches(mixes, f"^[{_LISTED}[]").any():
+            return pc.split_pattern(mixes, self._between)
+        return pa.LargeListArray.from_arrays(to_arrow(np.arange(len(mixes) + 1)), mixes)
 
     def pieces(self, mix: str | None) -> list[str]:
         """Find the levels of one cell.
@@ -67,7 +105,9 @@ class Several(Part):
         list of str
             Each once. A cell without any has one, "", which stands for the missing level.
         """
-        return list(dict.fromkeys(filter(None, self._cut(mix or "")))) or [""]
+        values = _values_in(mix := mix or "")
+        pieces = self._cut(mix) if values is None else self._cut_list(values)
+        return list(dict.fromkeys(filter(None, pieces))) or [""]
 
     def array(self, cells: Column) -> Column:
         if not is_list((cells := ordinary(cells)).type):
@@ -144,13 +184,17 @@ class Split(Several):
     def name(self) -> str:
         return f"{self.column}_split"
 
-    def stretches(self, mixes: pa.Array) -> pa.Array:
-        if not holds_any(mixes, _LISTED):
-            return pc.split_pattern(mixes, self.separator)
-        return pa.LargeListArray.from_arrays(to_arrow(np.arange(len(mixes) + 1)), mixes)
+    def tidied(self, spelling: Spelling) -> Self:
+        return replace(self, separator=str(replace(spelling, trim=False).tidy_one(self.separator)))
+
+    @property
+    def _between(self) -> str:
+        return self.separator
 
     def _cut(self, text: str) -> list[str]:
-        values = text.split(_LISTED if text.startswith(_LISTED) else self.separator)
+        return self._cut_list(text.split(self.separator))
+
+    def _cut_list(self, values: list[str]) -> list[str]:
         return [value.strip(SPACES) for value in values]
 
 
@@ -160,7 +204,7 @@ class _Spaced(dict[int, str]):
     def __missing__(self, point: int) -> str:
         letter = chr(point)
         self[point] = letter if category(letter)[0] in "LMN" else " "
-        if fullmatch(f"[{SIGNS}]", self[point]):
+        if re.fullmatch(f"[{SIGNS}]", self[point]):
             self[point] = f" {letter} "
         return self[point]
 
@@ -200,16 +244,38 @@ class Words(Several):
     def name(self) -> str:
         return f"{self.column}_words"
 
-    def stretches(self, mixes: pa.Array) -> pa.Array:
-        return pc.split_pattern(mixes, " ")
+    @property
+    def _between(self) -> str:
+        return " "
+
+    def _cut_list(self, values: list[str]) -> list[str]:
+        return self._cut(" ".join(values))
 
     def _cut(self, text: str) -> list[str]:
         return folded(text).translate(_SPACED).split()
 
 
+def _values_in(mix: str) -> list[str] | None:
+    """If it was a list, or spells one as JSON or Python does, which is how files hold them."""
+    if mix.startswith(_LISTED):
+        return mix.split(_LISTED)
+    if not (mix.startswith("[") and _SPELT_LIST.fullmatch(mix)):
+        return None
+    try:
+        return [
+            "" if item.lower() in ("null", "none", "nan") else spell(_literal(item))
+            for item in re.findall(_ITEM, mix)
+        ]
+    except SyntaxError, ValueError:
+        return None
+
+
+def _literal(item: str) -> object:
+    return literal_eval(item) if item.startswith("'") else json.loads(item, strict=False)
+
+
 def _as_text(cells: Column, name: str) -> Column:
-    kind = cells.type
-    if is_text(kind.value_type if pa.types.is_dictionary(kind) else kind):
+    if is_text(cells.type):
         return cells
     values, codes = distinct(cells, name, Spelling())
     texts = texts_to_arrow(["" if x is None else spell(plain(x)) for x in values.to_pylist()])

@@ -88,9 +88,10 @@ def type_name(kind: pa.DataType) -> str:
 
 
 def not_a_level(name: str, what: object) -> CatfoldTypeError:
+    lists = " catfold.Split takes a column that holds only lists." * ("list" in str(what).lower())
     return CatfoldTypeError(
         f"column {name!r} holds {what} cells, but each argument must be a string, a number, a date "
-        "or a boolean to be a level. "
+        f"or a boolean to be a level.{lists} "
         "Turn the cells into text, or leave the column out of `columns`."
     )
 

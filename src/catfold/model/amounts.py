@@ -6,7 +6,7 @@ from catfold.keys.number import Number
 from catfold.model.periods import with_periods
 from catfold.model.plan import Plan
 from catfold.model.rows import Rows, Split
-from catfold.tallies.measure import Terms
+from catfold.tallies.measure import Terms, alone
 from catfold.tallies.tallies import Amount, Tallies
 
 
@@ -16,7 +16,10 @@ def with_amounts(
     """`tallies` has the levels of these rows. Also gives what each row adds."""
     amounts, terms, levels = {}, dict[str | None, Terms](), Tallies(tallies.vocabulary)
     for name in plan.amounts:
-        numbers = plan.measure.amounts(name, rows.coder.read(Number(name).name), rows.weight)
+        cells = rows.coder.read(Number(name).name)
+        numbers = plan.measure.amounts(name, cells, rows.weight)
+        if plan.row_by_row:
+            terms[alone(name)] = Terms.of_labels(plan.measure.amounts(name, cells, None))
         terms[name] = own = Terms.of_labels(numbers)
         sums = rows.tallies(plan.keys, levels, own, Split())
         sums = with_periods(plan, rows, sums, own) if plan.recent_keys else sums

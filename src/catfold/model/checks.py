@@ -92,10 +92,10 @@ def follows_target(name: str | None) -> CatfoldError:
     )
 
 
-def aggregates_target(name: str | None) -> CatfoldError:
+def numbers_are_target(name: str | None) -> CatfoldError:
     return CatfoldError(
-        f"column {name!r} is the target, so its aggregates would give each row's label away. "
-        "Remove it from `aggregates`: the 'target' feature holds labels out."
+        f"column {name!r} is the target, so its bins or aggregates would give each row's label "
+        "away. Leave it out: the 'target' feature is the one that holds labels out."
     )
 
 

@@ -13,6 +13,7 @@ from catfold.features.feature import Feature
 from catfold.features.field import safe_text
 from catfold.features.guess import FromName
 from catfold.features.output import Lookup, Output
+from catfold.holdouts.folds import within_groups
 from catfold.kernels import threads
 from catfold.kernels.arrays import TINY, Codes, Floats, Key, sum_by, to_arrow
 from catfold.keys.names import Grams
@@ -27,7 +28,7 @@ from catfold.tallies.target import Target
 COPY = 0.97  # a numeric column that explains this share of the target is taken for a copy of it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Numeric:
     """A numeric column in bins, coarse before fine. The last are those of any `key`."""
 
@@ -75,7 +76,7 @@ class Joint:
             seen = np.flatnonzero(sample.folds != view)
             hidden = np.flatnonzero(sample.folds == view)
             labels = sample.labels.take(seen)
-            kept = without_copies(numerics, seen, labels.values)
+            kept = _without_copies(numerics, seen, labels.values)
             sizes = range(max((len(x.bins) for x in kept), default=0))
             columns = [(x.key, x.bins[at]) for at in sizes for x in kept]
             columns += [(key, sample.codes[key]) for key in keys]
@@ -146,7 +147,9 @@ def _names(plan: Plan, sample: Sample, key: Key) -> Names | None:
     if not (given or (plan.text is True and has_names and len(used) >= FEWEST_LEVELS)):
         return None
     cells = levels.values.take(to_arrow(vocabulary.members(key)[key[-1]][used]))
-    names = Names(cells, sum_by(sample.codes[key], None, 0), len(sample.labels.values), given)
+    codes, outputs = sample.codes[key], len(sample.labels.values)
+    are_groups = sample.groups is not None and within_groups(codes, sample.groups)
+    names = Names(cells, sum_by(codes, None, 0), outputs, given, are_groups)
     return None if names.are_ids else names
 
 
@@ -171,7 +174,7 @@ def _for_levels(coarse: Codes, fine: Codes) -> Codes | slice:
     return found
 
 
-def without_copies(numerics: list[Numeric], seen: Codes, values: Floats) -> list[Numeric]:
+def _without_copies(numerics: list[Numeric], seen: Codes, values: Floats) -> list[Numeric]:
     """A copy of the target that was left in the table would leave the categories nothing to say."""
     seen, values = seen[:5_000], values[:, :5_000]
     if not numerics or not len(seen):
@@ -185,4 +188,4 @@ def without_copies(numerics: list[Numeric], seen: Codes, values: Floats) -> list
         return sum(float((sum_by(codes, row, 0) ** 2 / counts).sum()) for row in values)
 
     most = COPY * (values**2).sum()
-    return [x for x in numerics if explained(x.bins[len(x.bins) // 2][seen]) < most]
+    return [x for x in numerics if x.key or explained(x.bins[0][seen]) < most]

@@ -11,7 +11,7 @@ from catfold.errors import CatfoldError, quote, warn
 from catfold.features.feature import Feature
 from catfold.features.field import Field
 from catfold.features.guess import Guess
-from catfold.features.mixes import Mixes
+from catfold.features.mixes import FromPieces, Mixes
 from catfold.features.output import Output
 from catfold.kernels import threads
 from catfold.kernels.arrays import UNSEEN, Codes, Floats, Key, Numbers, take
@@ -106,6 +106,11 @@ class Model:
                     raise watch.error(len(unseen), list(zip(*cells, strict=True)))
                 watch.warn()
         return codes
+
+    def level_count(self, key: Key) -> int:
+        """Of pieces, if a row has several."""
+        own = (x.vocabulary for x in self.guesses if isinstance(x, FromPieces) and x.key == key)
+        return next(own, self.tallies.vocabulary).size(key)
 
     def in_pieces(self, field: Field) -> Model:
         """To look at one field. If its rows have several levels, the levels are the pieces."""

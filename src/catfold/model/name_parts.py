@@ -30,8 +30,8 @@ def word_table(model: Model, field: Field) -> pa.Table:
     """A word's effect is what its own grams add to a name, on average."""
     if (named := name_guess(model, field)) is None:
         raise CatfoldError(
-            f"the names of column {field.name!r} are not read, since they gained nothing or the "
-            "encoder has no 'joint' feature. List the column in TableEncoder's `text`."
+            f"the names of column {field.name!r} are not read. That takes a single column with "
+            "names, TableEncoder's 'joint' feature, and a gain out of fold or a place in `text`."
         )
     key, grams, rows = field.key, named.grams, model.tallies.counts[field.key].rows
     commonest = np.argsort(-rows, kind="stable")[:MOST_NAMES]

@@ -25,6 +25,9 @@ FEWEST_LEVELS = 20
 LEAST_Z = 3.0
 LEAST_GAIN = 0.003  # share of the squared error
 
+ROWS_AN_ID = 3  # at most; the commonest levels may be placeholders, and are not judged
+PLACEHOLDERS = 3
+
 PARTS = 3  # of the levels in a trial, each predicted from the others
 STEPS = 4  # of conjugate gradients, which go on from the last visit's weights
 # The penalty is the strength times one of these. Levels of one row each show no strength.
@@ -62,16 +65,20 @@ class _Design:
 class Names:
     """Those of one column's levels in the sample, which all views share. It reads no label."""
 
-    def __init__(self, levels: pa.Array, rows: Floats, outputs: int, given: bool) -> None:
+    def __init__(
+        self, levels: pa.Array, rows: Floats, outputs: int, given: bool, are_groups: bool
+    ) -> None:
         """Unless the user has `given` the column, it must pass a trial."""
         self.levels, self.rows, self.outputs, self.given = levels, rows, outputs, given
-        # Numbers in row ids follow the order of a file, which may be that of its labels.
-        self.numbered = given or bool(rows.mean() >= 2)
+        # Serial ids follow the order of a file, which may be that of its labels.
+        usual = np.sort(rows)[:-PLACEHOLDERS]
+        repeat = usual[usual > ROWS_AN_ID].sum() > usual.sum() / 2
+        self.numbered = given or bool(repeat and not are_groups)
         self.shuffled = np.argsort(level_contents(levels), kind="stable")
         tried = self.shuffled[: min(TRIAL_LEVELS, max(TRIAL_CELLS // outputs, FEWEST_LEVELS))]
         names = self._names(tried)
         self.tried = _Design(tried, names, self.numbered, outputs)
-        self.are_ids = not self.numbered and 2 * names.count("") > len(names)
+        self.are_ids = not self.numbered and _are_serial(names)
 
     @cached_property
     def learned(self) -> _Design:
@@ -114,6 +121,12 @@ class Names:
         if self.given or (is_large and votes.sum() > LEAST_Z * np.linalg.norm(votes)):
             return Priors(self, penalties[best], np.zeros((len(self.learned.grams), self.outputs)))
         return None
+
+
+def _are_serial(names: list[str]) -> bool:
+    """Whether most are nothing without their numbers, or are single words of one length."""
+    lengths = [len(name) for name in set(names) if name.count(" ") == 2]
+    return 2 * max(names.count(""), int(np.bincount(lengths, minlength=1).max())) > len(names)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from catfold.features.field import Field
 from catfold.kernels.arrays import to_arrow, to_numpy
 from catfold.keys.bins import Bins
 from catfold.model.crosses import crossable, search
-from catfold.model.joint import Joint, Numeric, without_copies
+from catfold.model.joint import Joint, Numeric
 from catfold.model.plan import Plan
 from catfold.model.sample import renumber
 
@@ -34,8 +34,6 @@ def with_numbers(plan: Plan, joint: Joint) -> tuple[Plan, Joint]:
     keys, fine = list(joint.effects), [(name,) for name, _ in numerics]
     sample = sample.with_keys(parts, [*fine, *(field.key for field in crossed)])
     bins = [Numeric([*coarse, sample.codes[name,]], (name,)) for name, coarse in numerics]
-    usable = without_copies(bins, np.arange(len(sample)), sample.labels.values)
-    crossed = [field for field, own in zip(crossed, bins, strict=True) if own in usable]
     crosses = [field.key for field in plan.fields if field.is_cross and field.gain is None]
     if plan.searches:
         fields = [*crossable(plan), *crossed]

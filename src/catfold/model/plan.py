@@ -164,6 +164,10 @@ class Plan:
         others = {x.source for x in self.parts.values() if not isinstance(x, Several)}
         return {x.source for x in self.parts.values()} - others
 
+    def label(self, field: Field) -> str:
+        """Beside a count of its levels, which for several a row is one of whole cells."""
+        return f"{field.name} mixes" if self.several(field.key) else field.name
+
     def shown(self, vocabulary: Vocabulary) -> Vocabulary:
         """With labels for people in place of the levels of parts."""
         levels = dict(vocabulary.levels)
@@ -261,13 +265,15 @@ class Plan:
     def without_grouped(self, inside: Collection[Key]) -> Plan:
         """Leave out, or if they were named warn of, fields whose levels each lie in one group."""
         grouped = [field for field in self.fields if field.key in inside and len(field.chain) == 1]
-        grouped = [field for field in grouped if not self.several(field.key)]
+        read_in_parts = () if self.text is True else self.text
+        grouped = [x for x in grouped if not (self.several(x.key) or x.name in read_in_parts)]
         left_out = [f for f in grouped if not (self.named or f.is_cross) and f.name in self.inputs]
         reason = "each level lies in one group, so training rows would see only the prior"
         if named := [field.name for field in grouped if field not in left_out]:
             warn(
                 f"in column {quote(named)}, {reason}. "
-                "Leave it out of `columns`, or group by another."
+                "Leave it out of `columns`, or group by another. To learn from its names alone, "
+                "list it in TableEncoder's `text`."
             )
         kept = tuple(field for field in self.fields if field not in left_out)
         names = [field.name for field in left_out]

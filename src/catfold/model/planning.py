@@ -20,7 +20,7 @@ from catfold.keys.registry import PARTS
 from catfold.keys.roles import Contents, default_columns, role_of
 from catfold.keys.several import Several
 from catfold.keys.values import Spelling
-from catfold.model.checks import aggregates_target, follows_target
+from catfold.model.checks import follows_target, numbers_are_target
 from catfold.model.orders import as_levels
 from catfold.model.plan import MOST_COVARIATES, Plan, column_name, reserved_columns
 from catfold.model.settings import ENCODERS, Settings
@@ -55,7 +55,7 @@ def make_plan(
     parents = {parts.name(a): parts.name(b) for a, b in (settings.parents or {}).items()}
     amounts = {parts.column(name): own for name, own in settings.statistics.items()}
     if target in amounts:
-        raise aggregates_target(target)
+        raise numbers_are_target(target)
     named, skipped = _choose(settings, [x for x in free if x not in amounts], parents, parts)
     trim, ignore_case = bool(settings.trim), bool(settings.ignore_case)
     plan = Plan(
@@ -104,19 +104,24 @@ def make_plan(
 
 def _with_mixes(plan: Plan, settings: Settings) -> Plan:
     """Refuses what a row of several levels cannot have. Their columns are replaced."""
-    replaced = []
+    replaced, tidied = [], dict(plan.parts)
     for field in plan.fields:
         if not (parts := [x for x in map(plan.parts.get, field.key) if isinstance(x, Several)]):
             continue
         replaced.append((part := parts[0]).source)
+        tidied[part.name] = part.tidied(plan.spelling)
         odd = [x for x in field.features if x.needs & {Need.ORDER, Need.ALL_ROWS}]
         if odd or len(parts) > 1 or settings.holdout == "loo":
-            what = odd[0] if odd else repr(parts[1]) if parts[1:] else "cv='loo'"
+            what, remedy = "cv='loo'", "Use folds"
+            if odd:
+                what, remedy = str(odd[0]), "Use means, weight of evidence or frequencies"
+            elif len(parts) > 1:
+                what, remedy = repr(parts[1]), "Give one of them as a plain column"
             raise CatfoldError(
-                f"{part!r} gives a row several levels, so it cannot be used with {what}. "
-                "Give its means or counts a key of their own, under folds or Past."
+                f"{part!r} gives a row several levels, so it cannot go with {what}. {remedy}."
             )
-    return plan if plan.keep else replace(plan, dropped=(*plan.dropped, *dict.fromkeys(replaced)))
+    dropped = plan.dropped if plan.keep else (*plan.dropped, *dict.fromkeys(replaced))
+    return replace(plan, parts=tidied, dropped=dropped)
 
 
 def _with_names(plan: Plan, settings: Settings) -> Literal[True] | tuple[str, ...]:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from catfold.features.feature import Feature, Need
 from catfold.features.field import Field
 from catfold.features.pooling import by_frequency
-from catfold.features.registry import FEATURES
+from catfold.features.registry import KNOWN
 from catfold.kernels.arrays import to_arrow
 from catfold.model.model import Model
 from catfold.model.name_parts import by_class, name_guess
@@ -41,6 +41,7 @@ def level_table(model: Model, field: Field) -> pa.Table:
             columns[f"mean{suffix}"] = to_arrow(mean, labelled == 0)
     features = sorted(field.features_for(tallies), key=_precedence)
     shown = next(filter(None, (model.outputs_of(field, feature) for feature in features)), [])
+    shown = [output for output in shown if not output.plus]  # which differs from row to row
     suffixes = suffixes if len(shown) > 1 else [""]
     if len(shown) > len(suffixes):  # several outputs that are not classes
         suffixes = [output.name.removeprefix(field.name) for output in shown]
@@ -55,4 +56,4 @@ def level_table(model: Model, field: Field) -> pa.Table:
 
 def _precedence(feature: Feature) -> int:
     """Features of the labels come first, and the rest keep their order."""
-    return list(FEATURES).index(feature.name) if Need.LABELS in feature.needs else len(FEATURES)
+    return list(KNOWN).index(feature.name) if Need.LABELS in feature.needs else len(KNOWN)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from catfold.errors import CatfoldError
 from catfold.features.feature import Need
@@ -11,13 +12,21 @@ from catfold.features.field import Field
 from catfold.features.output import Noise, Output
 from catfold.fit import Source
 from catfold.holdouts.copies import Copies
+from catfold.holdouts.folds import within_groups
 from catfold.holdouts.row_sums import RowSumsInMemory
-from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, gather, sum_by, whole
+from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, sum_by, take, whole
 from catfold.kernels.limits import require_room, require_tally_room, require_width
+from catfold.keys.number import Number
+from catfold.keys.values import is_number
 from catfold.keys.vocabulary import Vocabulary
-from catfold.model import checks
 from catfold.model.amounts import with_amounts
-from catfold.model.checks import BEYOND_CHANCE, follows_target, require_lessons, require_two_folds
+from catfold.model.checks import (
+    BEYOND_CHANCE,
+    follows_target,
+    numbers_are_target,
+    require_lessons,
+    require_two_folds,
+)
 from catfold.model.orders import with_declared
 from catfold.model.overlap import Fingerprint
 from catfold.model.periods import with_periods
@@ -51,10 +60,11 @@ class Memory(Source):
         for name in reserved_columns(plan.holdout, plan.by):
             if self._is_label(name):
                 raise follows_target(name)
-        for name in filter(self._is_label, plan.amounts):
-            raise checks.aggregates_target(name)
         self.noise = Noise(plan.seed)
         self.labels = labels = rows.labels
+        for part in (x for x in plan.parts.values() if isinstance(x, Number)):
+            if plan.target is None and self._holds_label(part):
+                raise numbers_are_target(part.source)
         teaches = labels and (labels.weight is None or labels.weight.any())
         weighs = rows.weight is None or bool(rows.weight.any())
         require_lessons(plan, weighs, labels.target if labels and teaches else None)
@@ -75,6 +85,20 @@ class Memory(Source):
             return False
         sizes = min(rows.size, BEYOND_CHANCE), rows.size  # the first rows usually settle it
         return all(whole(rows.take(name, np.arange(n))).equals(whole(rows.y[:n])) for n in sizes)
+
+    def _holds_label(self, part: Number) -> bool:
+        """The same numbers or, if y has its name, in the same order, as after a logarithm."""
+        rows = self.rows
+        if rows.y is None or not (is_number(rows.y.type) or rows.y.type == pa.bool_()):
+            return False
+        some = np.linspace(0, rows.size - 1, min(rows.size, 2_000)).astype(np.intp)
+        pairs = np.array(
+            list(map(part.numbers, (rows.take(part.source, some), take(rows.y, some))))
+        )
+        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+        if part.source == self.label_name:
+            pairs = np.array([np.unique(own, return_inverse=True)[1] for own in pairs])
+        return len(np.unique(pairs[0])) > 1 and np.array_equal(*pairs)
 
     def inside_groups(self, plan: Plan) -> Collection[Key]:
         groups = self.rows.group_codes[1]
@@ -152,16 +176,6 @@ class Memory(Source):
         if self.rows.weight is not None:
             counts = sum_by(self.codes[keys[0]], None, len(counts))
         return Fingerprint.of(keys[:16], counts, self.codes, plan.others, self.rows.take)
-
-
-def within_groups(codes: Codes, groups: Codes) -> bool:
-    """Whether every level lies in a single group. The first rows usually settle it."""
-    group_of = np.empty(codes.max() + 1, groups.dtype)
-    for rows in (slice(5_000), slice(None)):
-        group_of[codes[rows]] = groups[rows]
-        if not np.array_equal(gather(group_of, codes[rows]), groups[rows]):
-            return False
-    return True
 
 
 def _labelled_by_fold(folds: Codes, weight: Floats | None) -> Floats:

@@ -116,6 +116,11 @@ class Terms:
         return self.each(lambda _: next(totals)).as_tally(_stacked)
 
 
+def alone(amount: str | None) -> str:
+    """What the terms of a column are called when they are without weights."""
+    return f"\0{amount}"
+
+
 def _stacked(arrays: list[Floats]) -> Floats:
     if len(arrays) == 1:
         return arrays[0][None]

@@ -109,5 +109,15 @@ class Cells:
         return f"LOWER({text})"
 
 
+def number(dialect: Dialect, name: str, cell: str) -> tuple[str, str]:
+    """The cell as a double or NULL, and a check. Some engines would read any word as 0."""
+    text = f"LOWER({dialect.trimmed(dialect.as_text.format(cell), SPACES)})"
+    is_known = f"{text} NOT IN ('', 'nan', '-nan', 'na', 'n/a', 'null', 'none')"
+    is_word = f"NOT ({dialect.holds(text, '[0-9]')}) AND {text} NOT IN ('true', 'false')"
+    is_odd = f"{is_known} AND {is_word} AND {text} NOT LIKE '%inf%'"
+    value = dialect.cast(f"CASE WHEN {is_known} THEN {cell} END", dialect.double)
+    return value, refusal(dialect, is_odd, f"column {name!r} must hold numbers. Convert it.")
+
+
 def refusal(dialect: Dialect, condition: str, message: str) -> str:
     return dialect.refuse.format(condition, dialect.text(f"catfold: {message}"))

@@ -105,11 +105,6 @@ class Dialect:
     def cast(self, value: str, kind: str) -> str:
         return f"CAST({value} AS {kind})"
 
-    def number(self, cell: str) -> str:
-        """As a double, and NULL for NaN."""
-        is_known = f"LOWER({self.as_text.format(cell)}) NOT IN ('nan', '-nan')"
-        return self.cast(f"CASE WHEN {is_known} THEN {cell} END", self.double)
-
     def typed(self, cell: str) -> str:
         kind = f"LOWER({self.type_of.format(cell)})"
         pattern = _TYPED if not self.anything else f"{_TYPED[:-1]}{self.anything}'"

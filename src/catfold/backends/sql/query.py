@@ -40,7 +40,7 @@ def to_sql(
         )
     kept = [item for item in layout if isinstance(item, str)]
     stages = Stages(dialect, table, [*plan.columns_read, *kept], lookups)
-    stages.join(list(tables.values()), plan.parts)
+    stages.join(list(tables.values()), plan)
     values = []
     for item in layout:
         if isinstance(item, str):

@@ -4,18 +4,19 @@ A long CASE would be a thousand times slower than a join, and a null-safe join 2
 missing level has a branch of its own.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from catfold.backends.sql.cells import Cells, refusal
+from catfold.backends.sql.cells import Cells, number, refusal
 from catfold.backends.sql.dialects import Dialect, Row
 from catfold.backends.sql.tables import AMBIGUOUS, EMPTY, LEVEL, MEANING, NO_VALUE, KeyTable
 from catfold.errors import CatfoldError
 from catfold.keys.matching import EXACT_FLOATS
-from catfold.keys.parts import Part, not_exportable
+from catfold.keys.parts import not_exportable
+from catfold.model.plan import Plan
 
 _KEYS_A_STAGE = 20  # each takes up to three joins, and MySQL joins at most 61 tables
 _ROWS_A_LIST = 16_000  # Snowflake takes no more, and past twice as many SQLite makes no index
@@ -34,10 +35,13 @@ class Stages:
         self.source, self.checks = f"{self._table(table)} AS {_SOURCE}", list[str]()
         self.carried: dict[Any, str] = {x: f"{_SOURCE}.{dialect.identifier(x)}" for x in columns}
 
-    def join(self, tables: list[KeyTable], parts: Mapping[str, Part]) -> None:
-        dialect, numbers = self.dialect, [x.source for x in parts.values() if x.reads_numbers]
-        if numbers := [name for name in numbers if name in self.carried]:
-            self._next_stage({(x, NUMBER): dialect.number(self.carried[x]) for x in numbers})
+    def join(self, tables: list[KeyTable], plan: Plan) -> None:
+        dialect, parts = self.dialect, plan.parts
+        numbers = (x.source for x in parts.values() if x.reads_numbers)
+        numbers = (name for name in numbers if name in plan.columns_read)
+        if read := {x: number(dialect, x, self.carried[x]) for x in numbers}:
+            self.checks += [check for _, check in read.values()]
+            self._next_stage({(name, NUMBER): value for name, (value, _) in read.items()})
         for start in range(0, len(tables), _KEYS_A_STAGE):
             some = tables[start : start + _KEYS_A_STAGE]
             if start:

@@ -15,6 +15,7 @@ from catfold.kernels.arrays import TINY, Floats
 from catfold.tallies.tally import Tally
 
 _EMPTY = 1e-12  # a rate this near 0 or 1 is an empty cell and rounding
+_ROUNDING = 1e-14  # the share of a sum of squares that may be left where all numbers are equal
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,9 @@ class Spread(Mean):
         spare = tally.weight - 1 if self.repeats else tally.spare_weight()
         spare = xp.where(spare > 1e-9 * tally.weight, spare, 0.0)
         squares = super().observations(tally).squares
-        deviations = xp.maximum(squares - tally.sums * super().evidence(tally, xp).estimate, 0.0)
-        return Evidence(xp.where(spare > 0, deviations, 0.0) / (spare + TINY), spare)
+        deviations = squares - tally.sums * super().evidence(tally, xp).estimate
+        is_real = (spare > 0) & (deviations > _ROUNDING * xp.maximum(squares, 0.0))
+        return Evidence(xp.where(is_real, deviations, 0.0) / (spare + TINY), spare)
 
     def observations(self, tally: Tally) -> Tally:
         """A variance is a mean of n - 1 squares, which for normal data vary by twice its square."""

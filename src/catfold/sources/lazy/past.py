@@ -17,7 +17,7 @@ from catfold.model.model import Model
 from catfold.sources.lazy.labels import LabelColumns, named
 from catfold.sources.lazy.running import RunningSums
 from catfold.sources.lazy.times import ASKED, LazyTimes
-from catfold.tallies.measure import Terms
+from catfold.tallies.measure import Terms, alone
 from catfold.tallies.recency import Decay, Recency
 from catfold.tallies.tally import Tally
 
@@ -30,6 +30,8 @@ def encode_in_time(
     """The training result, from the `outputs` that the fit emitted."""
     engine, sums, terms, needs = labels.engine, labels.counts(), labels.terms(), model.plan.needs
     read = Need.ROW_SQUARES in needs, Need.ROW_WEIGHTS in needs
+    unweighted = replace(labels, plan=replace(labels.plan, weight=None), pending=None).terms()
+    terms |= {alone(name): unweighted[name] for name in labels.amounts}
     measures = {name: named(own.only(*read), sums) for name, own in terms.items()}
     frame = times.frame.with_columns(**sums, everything=nw.lit(0))
     joined, running = Joined(engine, model, frame), RunningSums(times, frame, labels)
@@ -60,7 +62,7 @@ class _Seen:
         return replace(self, amount=amount)
 
     def itself(self) -> Tally:
-        return self.measures[self.amount].each(nw.col).as_tally()
+        return self.measures[alone(self.amount)].each(nw.col).as_tally()
 
     def tally(
         self, key: Key | None, recency: Recency | None = None, slots: Codes | None = None
