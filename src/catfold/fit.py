@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from catfold.features.feature import Feature, Need
+from catfold.features.feature import Need
 from catfold.features.field import Field
 from catfold.features.guess import Guess
 from catfold.features.mixes import Mixes
@@ -119,13 +119,20 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
         levels_a_row = max(map(tallies.vocabulary.size, plan.keys)) / (source.size or 1)
         warn_of_small_folds(source.folds if source.folds > 1 else None, masking, levels_a_row)
 
-    model = fit_fields(plan, tallies, source, training)
-    tallies = model.tallies
-    for feature in (x for x in plan.features if Need.JOINT_FIT in x.needs):
+    tallies, outputs, watches, guesses = fit_fields(plan, tallies, source, training)
+    for feature in {x.name: x for x in plan.features if Need.JOINT_FIT in x.needs}.values():
         assert joint
-        model = _with_effects(model, feature, joint, source, training)
+        if Need.BINS in feature.needs:
+            plan, joint, tallies = with_numbers(plan, joint, tallies)
+            if training:
+                source.find(plan, tallies.vocabulary)
+        effects, named = joint.outputs(feature, tallies, cross_fitted=source.folds > 1)
+        if training:
+            source.emit(effects)
+        outputs += tuple(output.for_new_rows() for output in effects)
+        guesses += tuple(named)
     fingerprint = source.fingerprint(plan, tallies) if plan.holds_out else None
-    model = replace(model, plan=model.plan.for_later_rows(), fingerprint=fingerprint)
+    model = Model(plan.for_later_rows(), tallies, outputs, watches, guesses, fingerprint)
     if not plan.exploring:
         checks.require_sound(model, source.label_name, complete)
         warn_if_thin(plan, tallies)
@@ -134,26 +141,9 @@ def fit(plan: Plan, source: Source, training: bool = False, complete: bool = Tru
     return model
 
 
-def _with_effects(
-    model: Model, feature: Feature, joint: Joint, source: Source, training: bool
-) -> Model:
-    plan, tallies = model.plan, model.tallies
-    if Need.BINS in feature.needs:
-        plan, joint = with_numbers(plan, joint)
-        added = joint.sample.vocabulary.only(plan.numeric_keys)
-        tallies = replace(tallies, vocabulary=tallies.vocabulary.merge(added)[0])
-        if training:
-            source.find(plan, tallies.vocabulary)
-    effects, guesses = joint.outputs(feature, tallies, cross_fitted=source.folds > 1)
-    if training:
-        source.emit(effects)
-    outputs = (*model.outputs, *(output.for_new_rows() for output in effects))
-    return Model(plan, tallies, outputs, model.watches, (*model.guesses, *guesses))
-
-
 def fit_fields(
     plan: Plan, tallies: Tallies, source: Source | None = None, training: bool = False
-) -> Model:
+) -> tuple[Tallies, tuple[Output, ...], tuple[Watch, ...], tuple[Guess, ...]]:
     """Takes each field from sums to values in turn, so that only its own fold tables are held."""
     tallies = trimmed(tallies, plan.recent_keys)
     # In this order, whichever thread is first.
@@ -193,4 +183,4 @@ def fit_fields(
     vocabulary = tallies.vocabulary.only(plan.held_keys)
     tallies = replace(tallies, vocabulary=vocabulary, counts=counts, labelled=labelled, rows=None)
     outputs, watches, guesses = made
-    return Model(plan, tallies, outputs, watches, guesses)
+    return tallies, outputs, watches, guesses

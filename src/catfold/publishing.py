@@ -17,9 +17,12 @@ _ENTRIES = {text.split()[0].lstrip("*"): text for text in _TEXTS}
 
 def public[T](thing: T) -> T:
     """Pickles name a class by its module, so they hold `catfold.Name` and outlive any move."""
-    for name, member in vars(thing).items():  # an override has the help of what it overrides
-        if isinstance(member, FunctionType | property) and not name.startswith("_"):
-            member.__doc__ = member.__doc__ or getattr(thing.__base__, name, member).__doc__  # type: ignore[attr-defined]
+    helps: dict[str, str | None] = {}  # an override has the help of what it overrides
+    for base in reversed(getattr(thing, "__mro__", ())):
+        for name, member in vars(base).items():
+            member = member.__func__ if isinstance(member, classmethod) else member
+            if isinstance(member, FunctionType | property) and not name.startswith("_"):
+                helps[name] = member.__doc__ = member.__doc__ or helps.get(name)
     thing.__module__ = "catfold"
     if "__firstlineno__" in vars(thing):  # `inspect` would show that line of the wrong file
         delattr(thing, "__firstlineno__")

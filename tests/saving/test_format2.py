@@ -21,9 +21,9 @@ NAMES = {
     "keys": "parts levels",
     "fields": "name key named gain holdout notations suffixed defaults "
     "features if_few_levels known periods",
-    "measures": "target_type positive counted labels",
+    "measures": "column target_type positive counted labels",
     "tallies": "key measure unit sums",
-    "outputs": "name feature field type indicators combine lookups",
+    "outputs": "plus name feature field type indicators combine lookups",
 }
 OPTIONS = {
     "target": "smooth statistic noise",
@@ -58,7 +58,15 @@ def test_every_name_is_the_documented_one(tmp_path):
     encoder = cf.TableEncoder(columns, features=list(OPTIONS), crosses=None)
     encoder.fit(DATA, "late", DATA.id % 3 + 0.5).save(tmp_path / "m")
     header = header_of(tmp_path / "m")
-    assert list(header) == ["format", "version", *NAMES, "time", "updates"]
+    assert list(header) == [
+        "format",
+        "version",
+        *NAMES,
+        "numeric_keys",
+        "guesses",
+        "time",
+        "updates",
+    ]
     for name, entries in NAMES.items():
         entry = header[name] if isinstance(header[name], dict) else header[name][0]
         assert sorted(entry) == sorted(entries.split())
@@ -101,12 +109,21 @@ def test_an_unknown_feature_encodes_but_refuses_updates(tmp_path, later):
         cf.load(tmp_path / "m")
 
 
-@pytest.mark.parametrize("later", [{"kind": "bins"}, {"options": {"tokens": 3}}])
+@pytest.mark.parametrize("later", [{"kind": "hash"}, {"options": {"tokens": 3}}])
 def test_an_unknown_part_is_refused(tmp_path, later):
     cf.FrequencyEncoder("city").fit(DATA).save(tmp_path / "m")
     rewritten(tmp_path / "m", lambda header: header["parts"][0].update(later))
     with pytest.raises(cf.CatfoldError, match=r"reads column 'city' as .* Upgrade"):
         cf.Encoding.load(tmp_path / "m")
+
+
+def test_the_names_of_guesses(tmp_path):
+    encoder = cf.TableEncoder(["city", cf.Words("shop")], text=["city"], crosses=None)
+    encoder.fit(DATA, "late").save(tmp_path / "m")
+    assert {x["kind"]: sorted(x) for x in header_of(tmp_path / "m")["guesses"]} == {
+        "name": ["grams", "key", "kind", "numbered", "outputs", "weights"],
+        "pieces": ["key", "kind", "known", "levels", "lookups", "outputs"],
+    }
 
 
 def test_transform_reads_no_sums(tmp_path):

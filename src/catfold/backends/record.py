@@ -107,7 +107,7 @@ class RecordEncoder:
                 for name, value in zip(guess.outputs, values, strict=True):
                     added[name] += value
         for name, part in self.amounts:
-            number = part.number(record[part.source])
+            number = part.one(record[part.source])
             added[name] += math.nan if number is None else number
         return added
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from catfold import hints
 from catfold.errors import CatfoldError
 from catfold.kernels.arrays import Codes, Column, Floats, texts_to_arrow, to_arrow, to_numpy
-from catfold.keys.number import Number
+from catfold.keys.number import Number, number_in, numbers_in
 from catfold.keys.roles import Contents
 from catfold.keys.values import NUMBER, spell
 from catfold.publishing import public, without_defaults
@@ -85,7 +85,7 @@ class Bins(Number):
 
     @classmethod
     def from_text(cls, column: str, options: str) -> Self:
-        """`10`, or edges such as `18/30/65` and `18/`. Special numbers follow an `@`."""
+        # 10, or edges such as 18/30/65 and 18/. Special numbers follow an @.
         first, second, suffix = [*options.split("@", 2), "", ""][:3]
 
         def numbers(text: str) -> list[Any]:
@@ -116,7 +116,7 @@ class Bins(Number):
             return self
         numbers, counts = np.empty(0), np.empty(0)
         for cells, rows in contents.amounts(self.source):
-            more = self.numbers(cells)
+            more = numbers_in(cells, self.source)
             if rows is None:
                 more, rows = np.unique(more, return_counts=True)
             numbers, places = np.unique(np.append(numbers, more), return_inverse=True)
@@ -124,7 +124,20 @@ class Bins(Number):
         return self.among(numbers, counts)
 
     def among(self, numbers: Floats, counts: Floats | Codes) -> Self:
-        """With the edges that share these rows out most evenly. `numbers` ascend."""
+        """Choose the edges that share some rows out most evenly.
+
+        Parameters
+        ----------
+        numbers : ndarray
+            The distinct numbers, ascending.
+        counts : ndarray
+            The rows of each.
+
+        Returns
+        -------
+        Bins
+            With those edges in place of a count.
+        """
         usable = np.isfinite(numbers) & ~np.isin(numbers, list(self._special))
         numbers, below = numbers[usable], np.cumsum(counts[usable])
         if len(numbers) < 2:
@@ -136,14 +149,14 @@ class Bins(Number):
         )
 
     def array(self, cells: Column) -> Column:
-        numbers = self.numbers(cells)
+        numbers = numbers_in(cells, self.source)
         levels = np.searchsorted(np.array(self._edges, float), numbers, side="right")
         for value, level in self._special.items():
             levels[numbers == value] = level
         return to_arrow(levels, np.isnan(numbers))
 
     def one(self, cell: object) -> int | None:
-        if (number := self.number(cell)) is None:
+        if (number := number_in(cell, self.source)) is None:
             return None
         return self._special.get(number) or bisect_right(self._edges, number)
 

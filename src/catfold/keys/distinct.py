@@ -18,7 +18,7 @@ from catfold.kernels.arrays import (
     with_room,
 )
 from catfold.kernels.compiled import table as compiled
-from catfold.keys.values import Spelling, is_text, not_a_level, standard, without_views
+from catfold.keys.values import Spelling, is_list, is_text, not_a_level, standard, without_views
 
 
 def distinct(column: Column, name: str, spelling: Spelling) -> tuple[pa.Array, Codes]:
@@ -27,7 +27,7 @@ def distinct(column: Column, name: str, spelling: Spelling) -> tuple[pa.Array, C
     is_dictionary = pa.types.is_dictionary(column.type)
     kind = column.type.value_type if is_dictionary else column.type
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        raise not_a_level(name, kind)
+        raise not_a_level(name, "list" if is_list(kind) else kind)
     values, codes = _used_entries(column) if is_dictionary else _by_hashing(column)
     may_repeat = is_dictionary or pa.types.is_floating(kind) or (spelling and is_text(kind))
     values = standard(values, spelling)

@@ -24,4 +24,4 @@ def with_amounts(
         sums = rows.tallies(plan.keys, levels, own, Split())
         sums = with_periods(plan, rows, sums, own) if plan.recent_keys else sums
         amounts[name] = Amount(numbers.target, sums.labelled)
-    return replace(tallies, amounts=amounts), terms
+    return replace(tallies, amounts=amounts) if amounts else tallies, terms

@@ -11,14 +11,15 @@ from catfold.model.crosses import crossable, search
 from catfold.model.joint import Joint, Numeric
 from catfold.model.plan import Plan
 from catfold.model.sample import renumber
+from catfold.tallies.tallies import Tallies
 
 # Each count divides the next, so the edges are shared and the last bins can hold all effects.
 BINS = (8, 32, 128)
 BINS_IN_CROSSES = 16
 
 
-def with_numbers(plan: Plan, joint: Joint) -> tuple[Plan, Joint]:
-    """The plan with the keys that the feature reads, and its fit."""
+def with_numbers(plan: Plan, joint: Joint, tallies: Tallies) -> tuple[Plan, Joint, Tallies]:
+    """The feature's fit. The plan and the tallies get the keys and levels that it reads."""
     sample, parts = joint.sample, dict(plan.parts)
     numerics, crossed = [], []
     for name, numbers in sample.numbers.items():
@@ -47,4 +48,6 @@ def with_numbers(plan: Plan, joint: Joint) -> tuple[Plan, Joint]:
     added = tuple(key for key in effects if key not in plan.keys)
     used = {name for key in added for name in key}
     parts = {name: part for name, part in parts.items() if name in plan.parts or name in used}
-    return replace(plan, parts=parts, numeric_keys=added), replace(fitted, effects=effects)
+    plan = replace(plan, parts=parts, numeric_keys=added)
+    vocabulary = tallies.vocabulary.merge(sample.vocabulary.only(added))[0]
+    return plan, replace(fitted, effects=effects), replace(tallies, vocabulary=vocabulary)

@@ -143,7 +143,8 @@ class Plan:
 
     def with_amounts(self) -> Plan:
         """With the parts that read those."""
-        return replace(self, parts={**self.parts, **{x.name: x for x in map(Number, self.amounts)}})
+        parts = {part.name: part for part in map(Number, self.amounts)}
+        return replace(self, parts={**self.parts, **parts}) if parts else self
 
     @property
     def later_inputs(self) -> list[str]:

@@ -121,7 +121,7 @@ def _with_mixes(plan: Plan, settings: Settings) -> Plan:
                 f"{part!r} gives a row several levels, so it cannot go with {what}. {remedy}."
             )
     dropped = plan.dropped if plan.keep else (*plan.dropped, *dict.fromkeys(replaced))
-    return replace(plan, parts=tidied, dropped=dropped)
+    return replace(plan, parts=tidied, dropped=dropped) if replaced else plan
 
 
 def _with_names(plan: Plan, settings: Settings) -> Literal[True] | tuple[str, ...]:

@@ -16,7 +16,7 @@ from catfold.holdouts.folds import within_groups
 from catfold.holdouts.row_sums import RowSumsInMemory
 from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, sum_by, take, whole
 from catfold.kernels.limits import require_room, require_tally_room, require_width
-from catfold.keys.number import Number
+from catfold.keys.number import Number, numbers_in
 from catfold.keys.values import is_number
 from catfold.keys.vocabulary import Vocabulary
 from catfold.model.amounts import with_amounts
@@ -92,9 +92,8 @@ class Memory(Source):
         if rows.y is None or not (is_number(rows.y.type) or rows.y.type == pa.bool_()):
             return False
         some = np.linspace(0, rows.size - 1, min(rows.size, 2_000)).astype(np.intp)
-        pairs = np.array(
-            list(map(part.numbers, (rows.take(part.source, some), take(rows.y, some))))
-        )
+        both = rows.take(part.source, some), take(rows.y, some)
+        pairs = np.array([numbers_in(cells, part.source) for cells in both])
         pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
         if part.source == self.label_name:
             pairs = np.array([np.unique(own, return_inverse=True)[1] for own in pairs])

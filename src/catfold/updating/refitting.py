@@ -51,12 +51,11 @@ def refitted(model: Model, tallies: Tallies, history: History, kept: Mapping[Key
         had_rows = (model.tallies.counts[field.key].rows > 0)[kept.get(field.key, slice(None))]
         seats[field.name, feature.name] = feature.seats(field, tallies, had_rows)
     tallies = replace(tallies, seats=seats)
-    fresh = fit_fields(plan, tallies)
-    tallies, guesses = fresh.tallies, (*fresh.guesses, *named)
+    tallies, outputs, watches, guesses = fit_fields(plan, tallies)
     earlier = {(x.field, x.feature): x for x in model.outputs if x.indicators}
-    outputs = tuple(_named(x, earlier.get((x.field, x.feature)), tallies) for x in fresh.outputs)
+    outputs = tuple(_named(x, earlier.get((x.field, x.feature)), tallies) for x in outputs)
     history = history if fixed else replace(history, unlearned=0.0, unforgotten=0.0)
-    result = Model(plan, tallies, (*outputs, *fixed), fresh.watches, guesses, history=history)
+    result = Model(plan, tallies, (*outputs, *fixed), watches, (*guesses, *named), history=history)
     checks.require_free_unseen_code(result, before=model)
     warn_if_thin(plan, tallies)
     if staleness(result):
