@@ -31,7 +31,7 @@ PLACEHOLDERS = 3
 PARTS = 3  # of the levels in a trial, each predicted from the others
 STEPS = 4  # of conjugate gradients, which go on from the last visit's weights
 # The penalty is the strength times one of these. Levels of one row each show no strength.
-PENALTIES, MOST_STRENGTH = np.array([0.4, 3.0]), 8.0
+PENALTIES, MOST_STRENGTH = np.array([0.1, 0.5, 3.0]), 8.0
 
 
 class _Design:
