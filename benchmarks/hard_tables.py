@@ -57,7 +57,8 @@ CASES = [
 
 
 def _word(number):
-    return "".join(chr(97 + byte % 26) for byte in sha256(str(number).encode()).digest()[:6])
+    length, *letters = sha256(str(number).encode()).digest()
+    return "".join(chr(97 + letter % 26) for letter in letters[: 4 + length % 5])
 
 
 @dataclass

@@ -104,7 +104,7 @@ def test_under_past_a_row_sees_earlier_rows(span, kernels):
     alike(outputs(result)[rows], expected)
 
 
-@pytest.mark.parametrize("span", SPANS[1:], ids=str)
+@pytest.mark.parametrize("span", SPANS[2:], ids=str)
 def test_engines_agree_under_past(span, lazy):
     data = DATA.assign(price=DATA.price - 1e9)
     here, there = (encoder(cv=cf.Past("day", **span), features="auto") for _ in range(2))

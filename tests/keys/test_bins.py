@@ -142,8 +142,8 @@ def test_bad_options(options):
 
 
 def test_the_target_is_refused():
-    X = pd.DataFrame({"x": np.arange(1.0, 41)})
-    for y in (X.x.to_numpy(), np.log(X.x)):
+    X = pd.DataFrame({"x": np.arange(1, 41) + 0.1})
+    for y in (X.x.to_numpy("f4"), np.log(X.x)):
         with pytest.raises(cf.CatfoldError, match="'x' is the target"):
             cf.TargetEncoder(cf.Bins("x")).fit(X, y)
     for y in (X.x > 20, X.x[::-1].to_numpy()):
@@ -154,9 +154,10 @@ def test_a_query_reads_blanks_as_missing_and_refuses_words(ordinal, database):
     query = ordinal.to_sql("t", database.dialect, passthrough="id")
     database.load("t", pa.table({"id": [0, 1, 2], "age": ["20", "NA", " "]}))
     assert pd.DataFrame(database.run(query)).sort_values("id").age_bin.tolist() == [3, 6, 6]
-    database.load("t", pa.table({"id": [0], "age": ["old"]}))
-    with pytest.raises(Exception, match="must hold numbers"):
-        database.run(query)
+    for cell in ("old", "1,000", "12abc", "inf", "true"):
+        database.load("t", pa.table({"id": [0], "age": [cell]}))
+        with pytest.raises(Exception, match="must hold numbers"):
+            database.run(query)
 
 
 @pytest.mark.parametrize("bins", ["2.5", "-5", "x", "1/x"])

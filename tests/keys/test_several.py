@@ -140,6 +140,21 @@ def test_json_lines_give_what_lists_do(catfold):
     close(pd.read_csv("out.csv").x_split_frequency, SHARES)
 
 
+def test_no_output_depends_on_how_a_mix_is_spelt():
+    encoder = cf.TableEncoder([GENRES, "land"], numeric=True).fit(DATA, "y")
+    row = DATA.iloc[0].to_dict()
+    spellings = ["g1|g2", "g2 | g1|g1", ["g2", "g1"], ' ["g1", "g2"]']
+    first, *others = (encoder.transform_one(row | {"genres": cell}) for cell in spellings)
+    assert all(other == pytest.approx(first) for other in others)
+
+
+def test_alone_they_have_no_joint_feature():
+    assert "joint" not in cf.TableEncoder(GENRES).fit_transform(DATA, "y")
+    for asked in ({"features": "joint"}, {"numeric": True}):
+        with pytest.raises(cf.CatfoldError, match="leaves out Words and Split"):
+            cf.TableEncoder(GENRES, **asked).fit(DATA, "y")
+
+
 def test_other_brackets_are_text():
     encoder = cf.FrequencyEncoder(cf.Split("x", "|")).fit(pa.table({"x": ["[a]|[b]", "[1.2.3]"]}))
     assert set(encoder.table("x_split")["level"].to_pylist()) == {"[a]", "[b]", "[1.2.3]"}

@@ -135,16 +135,24 @@ def test_ids_add_nothing_even_in_a_file_sorted_by_label(form, seed):
     pd.testing.assert_frame_equal(on, off)
 
 
-@pytest.mark.parametrize("form", ["gaps", "letters", "pairs", "groups"])
+@pytest.mark.parametrize("form", ["gaps", "letters", "lots", "pairs", "groups", "among regulars"])
 def test_other_serial_ids_add_nothing(form):
     rng, at = np.random.default_rng(0), np.arange(2000)
     ids = pd.Series([f"ID{x:05}" for x in at // {"pairs": 3, "groups": 8}.get(form, 1)])
-    if form == "letters":
+    if form in ("letters", "lots"):
         ids = pd.Series(["".join(chr(65 + x // 26**n % 26) for n in (2, 1, 0)) for x in at])
+        ids = "Lot " * (form == "lots") + ids
+    if form == "among regulars":
+        ids = ids.where(at % 5 < 2, [f"R{x}" for x in rng.integers(0, 40, 2000)])
     X = pd.DataFrame({"id": ids.where(rng.random(2000) < 0.4) if form == "gaps" else ids})
     groups = ids if form == "groups" else None
     with warnings.catch_warnings(action="ignore", category=cf.CatfoldWarning):
         assert not reads_names(cf.TableEncoder("id").fit(X, at > 1001, groups=groups))
+
+
+def test_a_digit_takes_only_its_own_word_from_a_rare_name():
+    data = DATA.assign(title=DATA.title.str.replace(" ", "_") + "_" + DATA.id.astype(str))
+    assert error(encoder().fit_transform(data, "y")) < 0.8
 
 
 def test_a_listed_column_may_be_the_groups():

@@ -57,6 +57,13 @@ def test_a_column_that_explains_nearly_all_is_kept():
     assert "encoded" in encoder.table("town")
 
 
+def test_the_target_itself_is_refused():
+    table = X.assign(price=Y, copy=Y)
+    for rows, y in ((table, "price"), (X.assign(price=Y), np.exp(table.price))):
+        with pytest.raises(cf.CatfoldError, match="' is the target"):
+            cf.TableEncoder(numeric=True).fit(rows, y)
+
+
 def test_missing_numbers_are_a_bin_and_the_columns_are_needed():
     gaps = X.assign(noise=X.noise.where(X.index % 2 == 0), none=np.nan, same=1)
     encoder = cf.TableEncoder(numeric=True).fit(gaps, Y + 5 * (X.index % 2))

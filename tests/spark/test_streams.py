@@ -54,8 +54,9 @@ def same(result, expected):
     [
         cf.TableEncoder(PARTS, parents={"city": "state"}),
         cf.OneHotEncoder(["city", cf.DatePart("time", "month")], drop="first"),
+        cf.TableEncoder(["city", (cf.Words("shop"), "state")], text=["city"], crosses=None),
     ],
-    ids=["joint", "indicators"],
+    ids=["joint", "indicators", "guesses"],
 )
 @pytest.mark.filterwarnings("ignore:.*has unseen values")
 def test_a_stream_gets_the_values_of_memory(stream, encoder):

@@ -66,7 +66,7 @@ def write_report(plan: Plan, rows: Rows, path: str | os.PathLike[str]) -> None:
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
     ranking = rank_rows(plan, rows).to_pylist()
-    if not plan.row_by_row:  # the joint fit is where names are read
+    if plan.fits_jointly and not plan.row_by_row:  # the joint fit is where names are read
         joint = Joint(name="\0joint")  # which no column is called
         fields = tuple(replace(x, features=(*x.features, joint)) for x in plan.fields)
         plan = replace(plan, fields=fields, text=True)

@@ -21,7 +21,7 @@ _BITS = 21  # of a code point
 # Chinese and Japanese are written without spaces, and one sign says as much as a syllable or word.
 SIGNS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _SIGN = re.compile(f"([{SIGNS}\uac00-\ud7a3])")
-_SERIAL = re.compile(r"\b[^\W\d]*\d\w*")
+_SERIAL = re.compile(r"(?<![^\W_])[^\W\d_]*+\d[^\W_]*")
 
 
 def folded(text: str) -> str:

@@ -43,12 +43,10 @@ from catfold.publishing import public, without_defaults
 _LISTED = "\x1f"  # stands before each value of a list
 _MARKS = {"comma": ",", "colon": ":", "semicolon": ";", "pipe": "|", "space": " ", "tab": "\t"}
 _ITEM = r"""(?i:null|none|nan)|-?[\d.]++|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_SPELT_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[,\s]*+)*+\]")
+_SPELT_LIST = re.compile(rf" *\[\s*+(?:(?:{_ITEM})[,\s]*+)*+\] *")
 
 
 class Several(Part):
-    has_names = True
-
     @abstractmethod
     def _cut(self, text: str) -> list[str]: ...
 
@@ -88,7 +86,7 @@ class Several(Part):
         Arrow array
             A list of text for each.
         """
-        if not matches(mixes, f"^[{_LISTED}[]").any():
+        if not matches(mixes, f"^ *[{_LISTED}[]").any():
             return pc.split_pattern(mixes, self._between)
         return pa.LargeListArray.from_arrays(to_arrow(np.arange(len(mixes) + 1)), mixes)
 
@@ -259,19 +257,20 @@ def _values_in(mix: str) -> list[str] | None:
     """If it was a list, or spells one as JSON or Python does, which is how files hold them."""
     if mix.startswith(_LISTED):
         return mix.split(_LISTED)
-    if not (mix.startswith("[") and _SPELT_LIST.fullmatch(mix)):
+    if not _SPELT_LIST.fullmatch(mix):
         return None
     try:
         return [
-            "" if item.lower() in ("null", "none", "nan") else spell(_literal(item))
+            "" if item.lower() in ("null", "none", "nan") else _literal(item)
             for item in re.findall(_ITEM, mix)
         ]
     except SyntaxError, ValueError:
         return None
 
 
-def _literal(item: str) -> object:
-    return literal_eval(item) if item.startswith("'") else json.loads(item, strict=False)
+def _literal(item: str) -> str:
+    value = literal_eval(item) if item.startswith("'") else json.loads(item, strict=False)
+    return spell(value).encode().decode()  # which refuses half a surrogate pair
 
 
 def _as_text(cells: Column, name: str) -> Column:

@@ -8,7 +8,7 @@ from catfold.errors import CatfoldError, LeakageWarning, quote, warn
 from catfold.features.feature import Feature, Need
 from catfold.features.output import Output
 from catfold.features.smoothing.statistic import has_one_class
-from catfold.kernels.arrays import Codes, Floats, Key, to_arrow
+from catfold.kernels.arrays import Codes, Floats, Key, Numbers, to_arrow
 from catfold.keys.levels import Levels
 from catfold.keys.values import parse
 from catfold.model.model import Model
@@ -92,10 +92,19 @@ def follows_target(name: str | None) -> CatfoldError:
     )
 
 
+def are_same_numbers(first: Numbers, second: Numbers) -> bool:
+    """But for float32's rounding. Constants say nothing."""
+    known = ~(np.isnan(first) | np.isnan(second))
+    first, second = first[known], second[known]
+    if not (len(first) and np.isfinite(first).all() and np.ptp(first)):
+        return False
+    return np.allclose(first, second, 0, min(2e-7 * abs(first).max(), np.ptp(first) / 1e4))
+
+
 def numbers_are_target(name: str | None) -> CatfoldError:
     return CatfoldError(
-        f"column {name!r} is the target, so its bins or aggregates would give each row's label "
-        "away. Leave it out: the 'target' feature is the one that holds labels out."
+        f"column {name!r} is the target, so its bins, aggregates or effects would give each row's "
+        "label away. Leave it out: the 'target' feature is the one that holds labels out."
     )
 
 

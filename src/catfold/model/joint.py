@@ -57,9 +57,10 @@ class Joint:
 
     @classmethod
     def of(cls, plan: Plan, sample: Sample) -> Joint:
-        """Of the single columns or, if there are none, of the crosses."""
-        singles = [field.key for field in plan.fields if not field.is_cross]
-        keys = list(dict.fromkeys(singles or [field.key for field in plan.fields]))
+        """Of the single columns or, if there are none, of the crosses. A mix is no level here."""
+        fields = [field for field in plan.fields if not plan.several(field.key)]
+        singles = [field.key for field in fields if not field.is_cross]
+        keys = list(dict.fromkeys(singles or [field.key for field in fields]))
         # Coarse before fine, so that a nested column explains only what its parent leaves.
         keys.sort(key=lambda key: len(sample.used[key]))
         found = threads.spread(lambda key: _names(plan, sample, key), singles, len(sample))
@@ -150,7 +151,7 @@ def _names(plan: Plan, sample: Sample, key: Key) -> Names | None:
     codes, outputs = sample.codes[key], len(sample.labels.values)
     are_groups = sample.groups is not None and within_groups(codes, sample.groups)
     names = Names(cells, sum_by(codes, None, 0), outputs, given, are_groups)
-    return None if names.are_ids else names
+    return names if names.can_teach else None
 
 
 def _named(names: Names, terms: list[Term | None]) -> Named:

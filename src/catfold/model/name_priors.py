@@ -27,6 +27,7 @@ LEAST_GAIN = 0.003  # share of the squared error
 
 ROWS_AN_ID = 3  # at most; the commonest levels may be placeholders, and are not judged
 PLACEHOLDERS = 3
+ONE_WIDTH = 0.85  # the share of names
 
 PARTS = 3  # of the levels in a trial, each predicted from the others
 STEPS = 4  # of conjugate gradients, which go on from the last visit's weights
@@ -76,9 +77,17 @@ class Names:
         self.numbered = given or bool(repeat and not are_groups)
         self.shuffled = np.argsort(level_contents(levels), kind="stable")
         tried = self.shuffled[: min(TRIAL_LEVELS, max(TRIAL_CELLS // outputs, FEWEST_LEVELS))]
-        names = self._names(tried)
-        self.tried = _Design(tried, names, self.numbered, outputs)
-        self.are_ids = not self.numbered and _are_serial(names)
+        rare = (rows <= ROWS_AN_ID) | are_groups
+        are_ids = not given and _are_serial(
+            levels.take(to_arrow(tried[rare[tried]])), self.numbered
+        )
+        self.teach = ~(rare & are_ids)
+        self.can_teach = given or np.count_nonzero(self.teach) >= FEWEST_LEVELS
+        self._tried = tried
+
+    @cached_property
+    def tried(self) -> _Design:
+        return _Design(self._tried, self._names(self._tried), self.numbered, self.outputs)
 
     @cached_property
     def learned(self) -> _Design:
@@ -101,6 +110,7 @@ class Names:
         doubt = 1 / (1 + count / strength)
         part = np.arange(len(count)) % PARTS
         seen = (part[:, None] != np.arange(PARTS))[:, :, None, None] * np.ones((len(PENALTIES), 1))
+        seen *= self.teach[design.levels, None, None, None]
         trust, trusted = ((seen * (x * doubt)[:, None, None]) for x in (count, sums))
         penalties = PENALTIES[:, None] * np.minimum(strength, MOST_STRENGTH)
         weights = design.solve(
@@ -123,10 +133,13 @@ class Names:
         return None
 
 
-def _are_serial(names: list[str]) -> bool:
-    """Whether most are nothing without their numbers, or are single words of one length."""
-    lengths = [len(name) for name in set(names) if name.count(" ") == 2]
-    return 2 * max(names.count(""), int(np.bincount(lengths, minlength=1).max())) > len(names)
+def _are_serial(levels: pa.Array, numbered: bool) -> bool:
+    """Whether rare levels are codes of one width, or have little to them but their numbers."""
+    names, bare = (names_of(levels, with_numbers) for with_numbers in (True, False))
+    widths = np.bincount([len(name) for name in names if name.isascii()], minlength=1)
+    # Where numbers are not read, what is left of the names may still be of use.
+    are_numbers = 10 * len(set(bare)) < len(bare) if numbered else 2 * bare.count("") > len(bare)
+    return bool(are_numbers or widths.max() > ONE_WIDTH * len(names))
 
 
 @dataclass
@@ -141,7 +154,7 @@ class Priors:
         """(outputs, levels), in which those beyond the budget have 0."""
         design, priors = self.names.learned, np.zeros_like(sums)
         count, sums = count[design.levels, None], sums.T[design.levels]
-        doubt = 1 / (1 + count / strength.T)
+        doubt = self.names.teach[design.levels, None] / (1 + count / strength.T)
         self.weights = design.solve(count * doubt, sums * doubt, self.penalty, self.weights)
         priors[:, design.levels] = (design.matrix @ self.weights).T
         return priors

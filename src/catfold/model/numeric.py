@@ -7,6 +7,7 @@ import numpy as np
 from catfold.features.field import Field
 from catfold.kernels.arrays import to_arrow, to_numpy
 from catfold.keys.bins import Bins
+from catfold.model.checks import are_same_numbers, numbers_are_target
 from catfold.model.crosses import crossable, search
 from catfold.model.joint import Joint, Numeric
 from catfold.model.plan import Plan
@@ -23,6 +24,8 @@ def with_numbers(plan: Plan, joint: Joint, tallies: Tallies) -> tuple[Plan, Join
     sample, parts = joint.sample, dict(plan.parts)
     numerics, crossed = [], []
     for name, numbers in sample.numbers.items():
+        if are_same_numbers(numbers, sample.labels.values[0] + sample.labels.target.center):
+            raise numbers_are_target(name)
         spread = np.unique(numbers, return_counts=True)
         *own, wide = (
             Bins(name, count, suffix=f"in {count} bins").among(*spread)
@@ -36,6 +39,7 @@ def with_numbers(plan: Plan, joint: Joint, tallies: Tallies) -> tuple[Plan, Join
     sample = sample.with_keys(parts, [*fine, *(field.key for field in crossed)])
     bins = [Numeric([*coarse, sample.codes[name,]], (name,)) for name, coarse in numerics]
     crosses = [field.key for field in plan.fields if field.is_cross and field.gain is None]
+    crosses = [key for key in crosses if not plan.several(key)]
     if plan.searches:
         fields = [*crossable(plan), *crossed]
         crosses += [field.key for field in search(replace(joint, sample=sample), fields)]

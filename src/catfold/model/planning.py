@@ -93,13 +93,13 @@ def make_plan(
         )
     plan = _with_features(plan, settings, parts, amounts).with_amounts()
     plan = _with_mixes(plan, settings)
+    text = _with_names(plan, settings)
     if not plan.fits_jointly:
         return plan
-    plan = replace(plan, text=_with_names(plan, settings))
     keyed = {part.source for part in plan.parts_read}
     unread = (name for name in free if name not in keyed)
     numbers = (name for name in unread if role_of(contents.type(name)) in ("integer", "float"))
-    return replace(plan, covariates=tuple(islice(numbers, MOST_COVARIATES)))
+    return replace(plan, text=text, covariates=tuple(islice(numbers, MOST_COVARIATES)))
 
 
 def _with_mixes(plan: Plan, settings: Settings) -> Plan:
@@ -120,16 +120,35 @@ def _with_mixes(plan: Plan, settings: Settings) -> Plan:
             raise CatfoldError(
                 f"{part!r} gives a row several levels, so it cannot go with {what}. {remedy}."
             )
+    if replaced and all(plan.several(field.key) for field in plan.fields):
+        plan = _without_joint(plan, settings)
     dropped = plan.dropped if plan.keep else (*plan.dropped, *dict.fromkeys(replaced))
     return replace(plan, parts=tidied, dropped=dropped) if replaced else plan
+
+
+def _without_joint(plan: Plan, settings: Settings) -> Plan:
+    asked = Need.BINS if settings.has_default_features else Need.JOINT_FIT
+    if asked in plan.needs:
+        raise CatfoldError(
+            f"{plan.needs[asked]} leaves out Words and Split, and there is no other column to "
+            "encode. Add one, or do without it."
+        )
+    fields = (
+        replace(field, features=tuple(x for x in field.features if Need.JOINT_FIT not in x.needs))
+        for field in plan.fields
+    )
+    return replace(plan, fields=tuple(fields), searches=False)
 
 
 def _with_names(plan: Plan, settings: Settings) -> Literal[True] | tuple[str, ...]:
     if not (given := settings.names_given):
         return (settings.tries_names and Need.JOINT_FIT in plan.needs) or ()
     fields = list(map(plan.field, given))
-    if odd := [x.name for x in fields if x.is_cross or not plan.parts[x.name].has_names]:
-        raise CatfoldError(f"the levels of {quote(odd)} have no names. Remove it from `text`.")
+    single = (x for x in fields if not (x.is_cross or plan.several(x.key)))
+    if odd := set(fields) - {x for x in single if plan.parts[x.name].has_names}:
+        raise CatfoldError(
+            f"the levels of {quote(x.name for x in odd)} have no names. Remove it from `text`."
+        )
     return tuple(field.name for field in fields)
 
 

@@ -15,7 +15,7 @@ from catfold.tallies.periods import counts_now, tally_now
 
 def level_table(model: Model, field: Field) -> pa.Table:
     """A row for each level, commonest first."""
-    model, whole = model.in_pieces(field), model
+    model = model.in_pieces(field)
     tallies, key = model.tallies, field.key
     counts = tallies.counts[key]
     order = by_frequency(tallies, key, field.notations)
@@ -47,7 +47,7 @@ def level_table(model: Model, field: Field) -> pa.Table:
         suffixes = [output.name.removeprefix(field.name) for output in shown]
     for suffix, output in zip(suffixes, shown, strict=False):
         columns[f"encoded{suffix}"] = to_arrow(output.lookups[0].values[order].astype(output.dtype))
-    if named := whole is model and name_guess(model, field):
+    if named := name_guess(model, field):
         cells = tallies.vocabulary.decode(key)[key[-1]].take(to_arrow(order))
         priors = named.grams.weighed(cells, named.weights)
         columns |= by_class("name_effect", model, priors)

@@ -16,12 +16,13 @@ from catfold.holdouts.folds import within_groups
 from catfold.holdouts.row_sums import RowSumsInMemory
 from catfold.kernels.arrays import Codes, Column, Floats, Key, Numbers, sum_by, take, whole
 from catfold.kernels.limits import require_room, require_tally_room, require_width
-from catfold.keys.number import Number, numbers_in
+from catfold.keys.number import numbers_in
 from catfold.keys.values import is_number
 from catfold.keys.vocabulary import Vocabulary
 from catfold.model.amounts import with_amounts
 from catfold.model.checks import (
     BEYOND_CHANCE,
+    are_same_numbers,
     follows_target,
     numbers_are_target,
     require_lessons,
@@ -62,9 +63,10 @@ class Memory(Source):
                 raise follows_target(name)
         self.noise = Noise(plan.seed)
         self.labels = labels = rows.labels
-        for part in (x for x in plan.parts.values() if isinstance(x, Number)):
-            if plan.target is None and self._holds_label(part):
-                raise numbers_are_target(part.source)
+        numbers = [part.source for part in plan.parts.values() if part.reads_numbers]
+        for name in (*numbers, *plan.covariates * (Need.BINS in plan.needs)):
+            if plan.target is None and self._holds_label(name):
+                raise numbers_are_target(name)
         teaches = labels and (labels.weight is None or labels.weight.any())
         weighs = rows.weight is None or bool(rows.weight.any())
         require_lessons(plan, weighs, labels.target if labels and teaches else None)
@@ -86,18 +88,17 @@ class Memory(Source):
         sizes = min(rows.size, BEYOND_CHANCE), rows.size  # the first rows usually settle it
         return all(whole(rows.take(name, np.arange(n))).equals(whole(rows.y[:n])) for n in sizes)
 
-    def _holds_label(self, part: Number) -> bool:
+    def _holds_label(self, name: str) -> bool:
         """The same numbers or, if y has its name, in the same order, as after a logarithm."""
         rows = self.rows
         if rows.y is None or not (is_number(rows.y.type) or rows.y.type == pa.bool_()):
             return False
         some = np.linspace(0, rows.size - 1, min(rows.size, 2_000)).astype(np.intp)
-        both = rows.take(part.source, some), take(rows.y, some)
-        pairs = np.array([numbers_in(cells, part.source) for cells in both])
+        both = rows.take(name, some), take(rows.y, some)
+        pairs = np.array([numbers_in(cells, name) for cells in both])
         pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
-        if part.source == self.label_name:
-            pairs = np.array([np.unique(own, return_inverse=True)[1] for own in pairs])
-        return len(np.unique(pairs[0])) > 1 and np.array_equal(*pairs)
+        ranks = [np.unique(own, return_inverse=True)[1] for own in pairs]
+        return are_same_numbers(*pairs) or (name == self.label_name and are_same_numbers(*ranks))
 
     def inside_groups(self, plan: Plan) -> Collection[Key]:
         groups = self.rows.group_codes[1]

@@ -46,8 +46,7 @@ class Cells:
     def meaning(self, cell: str, text: str, typed: str) -> str:
         """The number or time that the cell spells, where the rule reads one."""
         dialect, guide, kind = self.dialect, self.guide, self.guide.kind or ""
-        spells = dialect.fits(text, WRITTEN[kind])
-        spells = _WRITTEN_IN_SQLITE[kind].format(text) if dialect.name == "sqlite" else spells
+        spells = _spells(dialect, text, kind)
         if not guide.reads_text:
             spells = f"{typed} AND {spells}"
         elif not guide.is_typed and kind == "number":
@@ -109,12 +108,19 @@ class Cells:
         return f"LOWER({text})"
 
 
+def _spells(dialect: Dialect, text: str, kind: str) -> str:
+    if dialect.name == "sqlite":
+        return _WRITTEN_IN_SQLITE[kind].format(text)
+    return dialect.fits(text, WRITTEN[kind])
+
+
 def number(dialect: Dialect, name: str, cell: str) -> tuple[str, str]:
-    """The cell as a double or NULL, and a check. Some engines would read any word as 0."""
-    text = f"LOWER({dialect.trimmed(dialect.as_text.format(cell), SPACES)})"
-    is_known = f"{text} NOT IN ('', 'nan', '-nan', 'na', 'n/a', 'null', 'none')"
-    is_word = f"NOT ({dialect.holds(text, '[0-9]')}) AND {text} NOT IN ('true', 'false')"
-    is_odd = f"{is_known} AND {is_word} AND {text} NOT LIKE '%inf%'"
+    """The cell as a double or NULL, and a check. Some engines would read any text as a number."""
+    text = dialect.as_text.format(cell)
+    blanks = "'', 'nan', '-nan', 'na', 'n/a', 'null', 'none'"
+    is_known = f"LOWER({dialect.trimmed(text, SPACES)}) NOT IN ({blanks})"
+    spelt = f"{_spells(dialect, text, 'number')} AND {dialect.holds(text, '[0-9]')}"
+    is_odd = f"{is_known} AND NOT ({dialect.typed(cell)}) AND NOT ({spelt})"
     value = dialect.cast(f"CASE WHEN {is_known} THEN {cell} END", dialect.double)
     return value, refusal(dialect, is_odd, f"column {name!r} must hold numbers. Convert it.")
 
