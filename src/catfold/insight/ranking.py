@@ -130,9 +130,7 @@ def rank_rows(plan: Plan, rows: Rows) -> pa.Table:
             entry |= {"correlation": 0.0, "information_value": 0.0}
         alone = np.count_nonzero(counts == 1) / counts.sum()
         flags = dict(_flags(entry, alone, twins.get(field)))
-        recommended, reason = _recommend(entry, flags, scorer.rows)
-        if part and recommended == "onehot":  # which takes one level a row
-            recommended, reason = "target", "its values differ in the target"
+        recommended, reason = _recommend(entry, flags, scorer.rows, one_a_row=not part)
         return entry | {"recommended": recommended, "reason": reason, "flags": ", ".join(flags)}
 
     entries = threads.spread(describe, range(len(plan.fields)), rows.size)
@@ -248,12 +246,14 @@ def _flags(entry: dict[str, Any], alone: float, twin: Field | None) -> Iterator[
         yield "duplicate", f"it groups the rows just as {twin.name} does"
 
 
-def _recommend(entry: dict[str, Any], flags: dict[str, str], rows: float) -> tuple[str, str]:
+def _recommend(
+    entry: dict[str, Any], flags: dict[str, str], rows: float, one_a_row: bool
+) -> tuple[str, str]:
     if flags:
         return "drop", "; ".join(flags.values())
     if max(entry["gain"], entry["frequency_gain"]) * rows < BEYOND_CHANCE:
         return "drop", "on its own it predicts no better than chance"
-    if entry["levels"] <= FEW_LEVELS:
+    if entry["levels"] <= FEW_LEVELS and one_a_row:
         return "onehot", "it has few levels"
     if entry["frequency_gain"] >= 0.9 * entry["gain"]:
         return "frequency", "how common a level is says as much as its labels do"
