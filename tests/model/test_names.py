@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from engines import collected
+from hard_tables import HardTable
 from tables import close
 
 import catfold as cf
@@ -148,6 +149,12 @@ def test_other_serial_ids_add_nothing(form):
     groups = ids if form == "groups" else None
     with warnings.catch_warnings(action="ignore", category=cf.CatfoldWarning):
         assert not reads_names(cf.TableEncoder("id").fit(X, at > 1001, groups=groups))
+
+
+@pytest.mark.filterwarnings("ignore::catfold.CatfoldWarning")
+def test_a_prefix_that_all_names_share_does_not_pass():
+    tables = (HardTable("oversampled", seed, fresh_rows=10).train for seed in range(6))
+    assert not any(reads_names(cf.TableEncoder(crosses=None).fit(x.X, x.y)) for x in tables)
 
 
 def test_a_digit_takes_only_its_own_word_from_a_rare_name():

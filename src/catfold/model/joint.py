@@ -13,7 +13,6 @@ from catfold.features.feature import Feature
 from catfold.features.field import safe_text
 from catfold.features.guess import FromName
 from catfold.features.output import Lookup, Output
-from catfold.holdouts.folds import within_groups
 from catfold.kernels import threads
 from catfold.kernels.arrays import TINY, Codes, Floats, Key, sum_by, to_arrow
 from catfold.keys.names import Grams
@@ -149,8 +148,9 @@ def _names(plan: Plan, sample: Sample, key: Key) -> Names | None:
         return None
     cells = levels.values.take(to_arrow(vocabulary.members(key)[key[-1]][used]))
     codes, outputs = sample.codes[key], len(sample.labels.values)
-    are_groups = sample.groups is not None and within_groups(codes, sample.groups)
-    names = Names(cells, sum_by(codes, None, 0), outputs, given, are_groups)
+    if sample.groups is not None:  # a group counts once
+        codes = np.unique(codes.astype(np.int64) << 32 | sample.groups) >> 32
+    names = Names(cells, sum_by(codes, None, 0), outputs, given)
     return names if names.can_teach else None
 
 

@@ -66,18 +66,16 @@ class _Design:
 class Names:
     """Those of one column's levels in the sample, which all views share. It reads no label."""
 
-    def __init__(
-        self, levels: pa.Array, rows: Floats, outputs: int, given: bool, are_groups: bool
-    ) -> None:
+    def __init__(self, levels: pa.Array, rows: Floats, outputs: int, given: bool) -> None:
         """Unless the user has `given` the column, it must pass a trial."""
         self.levels, self.rows, self.outputs, self.given = levels, rows, outputs, given
         # Serial ids follow the order of a file, which may be that of its labels.
         usual = np.sort(rows)[:-PLACEHOLDERS]
         repeat = usual[usual > ROWS_AN_ID].sum() > usual.sum() / 2
-        self.numbered = given or bool(repeat and not are_groups)
+        self.numbered = given or bool(repeat)
         self.shuffled = np.argsort(level_contents(levels), kind="stable")
         tried = self.shuffled[: min(TRIAL_LEVELS, max(TRIAL_CELLS // outputs, FEWEST_LEVELS))]
-        rare = (rows <= ROWS_AN_ID) | are_groups
+        rare = rows <= ROWS_AN_ID
         are_ids = not given and _are_serial(
             levels.take(to_arrow(tried[rare[tried]])), self.numbered
         )
@@ -108,6 +106,9 @@ class Names:
         design, strength = self.tried, strength.T
         count, sums = count[design.levels, None], sums.T[design.levels]
         doubt = 1 / (1 + count / strength)
+        # What all names share, such as a prefix, must not pass by learning the typical level.
+        say = doubt * self.teach[design.levels, None]
+        sums = sums - count * (say * sums).sum(axis=0) / ((say * count).sum(axis=0) + TINY)
         part = np.arange(len(count)) % PARTS
         seen = (part[:, None] != np.arange(PARTS))[:, :, None, None] * np.ones((len(PENALTIES), 1))
         seen *= self.teach[design.levels, None, None, None]
